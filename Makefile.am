@@ -1,0 +1,61 @@
+# Each folder's local.mk adds its files to the lists that start here.
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/src \
+	$(CORE_CFLAGS) $(ANALYSIS_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -Wall -Wextra -Wconversion
+AM_CXXFLAGS = -std=gnu++17 -pthread -Wall -Wextra
+
+pkginclude_HEADERS =
+lib_LTLIBRARIES = libbobbin.la libbobbin-analysis.la
+noinst_LTLIBRARIES = libcore.la libreaders.la
+bin_PROGRAMS = tools/bobbin
+noinst_PROGRAMS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+EXTRA_PROGRAMS =
+TESTS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = src/libbobbin.map
+
+# The command and the unit tests link these two directly, and so reach the internals.
+libcore_la_SOURCES =
+libcore_la_LIBADD = $(CORE_LIBS)
+libreaders_la_SOURCES =
+libreaders_la_LIBADD = $(ANALYSIS_LIBS) -lm
+
+LIBRARY_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,--version-script=$(srcdir)/src/libbobbin.map \
+	-Wl,-Bsymbolic-functions -Wl,-z,now
+libbobbin_la_SOURCES =
+libbobbin_la_LIBADD = libcore.la
+libbobbin_la_LDFLAGS = $(LIBRARY_LDFLAGS) -Wl,-z,nodelete
+libbobbin_analysis_la_SOURCES =
+libbobbin_analysis_la_LIBADD = libreaders.la libbobbin.la
+libbobbin_analysis_la_LDFLAGS = $(LIBRARY_LDFLAGS)
+
+tools_bobbin_SOURCES = tools/main.c tools/cli.c tools/cli.h
+tools_bobbin_LDADD = libreaders.la libcore.la $(JEMALLOC_LIBS)
+
+# The benchmarks use the shared libraries, as a user's program does.
+EXTRA_PROGRAMS += perf/bench
+perf_bench_SOURCES =
+perf_bench_LDADD = libbobbin-analysis.la libbobbin.la $(BENCHMARK_LIBS) $(JEMALLOC_LIBS)
+
+include src/base/local.mk
+include src/codec/local.mk
+include src/arena/local.mk
+include src/flusher/local.mk
+include src/record/local.mk
+include src/preload/local.mk
+include src/import/local.mk
+include src/symbols/local.mk
+include src/model/local.mk
+include src/analysis/local.mk
+include src/export/local.mk
+include src/report/local.mk
+include tests/support/local.mk
+include tests/faults/local.mk
+include tests/fuzz/local.mk
+include examples/local.mk
+include perf/local.mk
+include docs/local.mk

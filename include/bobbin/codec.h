@@ -1,0 +1,121 @@
+/* Writes and reads Bobbin's file format, with no recorder. docs/format.md specifies the bytes.
+ *
+ * Calls that can fail return 0 or a negative errno, and bobbin_error_message() says why. One
+ * thread at a time may use an encoder or decoder; separate ones are independent. */
+#ifndef BOBBIN_CODEC_H
+#define BOBBIN_CODEC_H
+
+#include <bobbin/kinds.h>
+#include <bobbin/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Who an event belongs to. The kernel reuses ids, so serial numbers tell their holders apart.
+ * Serials of 0 mean "whoever has this id at the time". */
+struct bobbin_thread {
+    size_t size;
+    int64_t pid;
+    int64_t tid;
+    uint64_t process_serial;
+    uint64_t serial;
+};
+
+/* The event restates, with its first time, something that was still open when its file began. */
+#define BOBBIN_EVENT_CHECKPOINT 1U
+
+struct bobbin_event {
+    uint32_t size;
+    uint32_t flags; /* BOBBIN_EVENT_CHECKPOINT */
+    int64_t time_ns;
+    const struct bobbin_schema
+        *schema; /* one address per distinct schema, while the decoder lives */
+    const struct bobbin_thread *thread; /* NULL for an event of the whole recording */
+    const union bobbin_value *values;   /* one per field; those that are absent are 0 */
+    uint64_t present;
+};
+
+/* Encoding */
+
+struct bobbin_encoder;
+
+enum bobbin_compression {
+    BOBBIN_COMPRESS_FAST = 0,
+    BOBBIN_COMPRESS_NONE = 1,
+    BOBBIN_COMPRESS_SMALL = 2
+};
+
+/* With neither path nor write, the trace collects in memory. */
+struct bobbin_encoder_config {
+    size_t size;
+    const char *path;
+    int (*write)(void *context, const void *bytes, size_t size_bytes); /* 0 or a negative errno */
+    void *context;
+    uint8_t uuid[16];     /* of the recording; all zeros picks a random one */
+    uint32_t compression; /* enum bobbin_compression */
+    uint32_t reserved;
+};
+
+BOBBIN_API int bobbin_encoder_open(const struct bobbin_encoder_config *config,
+                                   struct bobbin_encoder **encoder);
+
+/* These copy what they are given, and return a handle that lasts as long as the encoder. */
+BOBBIN_API int bobbin_encoder_add_schema(struct bobbin_encoder *encoder,
+                                         const struct bobbin_schema *schema, uint32_t *type);
+BOBBIN_API int bobbin_encoder_add_thread(struct bobbin_encoder *encoder,
+                                         const struct bobbin_thread *thread, uint32_t *handle);
+BOBBIN_API int bobbin_encoder_add_name(struct bobbin_encoder *encoder, const char *text,
+                                       size_t length, bobbin_str *name);
+
+/* Adds an event. Times may come in any order. Thread 0 is no thread. Names are this encoder's.
+ * values has a place for every field, but those of absent fields are not read. */
+BOBBIN_API int bobbin_encode(struct bobbin_encoder *encoder, uint32_t type, uint32_t thread,
+                             int64_t time_ns, const union bobbin_value *values, uint64_t present);
+
+/* Adds an event as a decoder gave it, with its schema, thread and names. */
+BOBBIN_API int bobbin_encode_event(struct bobbin_encoder *encoder,
+                                   const struct bobbin_event *event);
+
+/* Writes out all events so far. */
+BOBBIN_API int bobbin_encoder_flush(struct bobbin_encoder *encoder);
+
+/* Writes out all events, and marks the trace as finished. */
+BOBBIN_API int bobbin_encoder_finish(struct bobbin_encoder *encoder);
+
+/* The bytes that an encoder to memory has written, until its next call. */
+BOBBIN_API const void *bobbin_encoder_bytes(const struct bobbin_encoder *encoder,
+                                            size_t *size_bytes);
+
+BOBBIN_API void bobbin_encoder_close(struct bobbin_encoder *encoder);
+
+/* Decoding */
+
+struct bobbin_decoder;
+
+/* Opens a trace file, or a directory of rotated ones. */
+BOBBIN_API int bobbin_decoder_open(const char *path, struct bobbin_decoder **decoder);
+
+/* Opens a trace in memory, which must outlast the decoder. */
+BOBBIN_API int bobbin_decoder_open_memory(const void *bytes, size_t size_bytes,
+                                          struct bobbin_decoder **decoder);
+
+/* Returns 0 to go on. The event and what it points to last until the visitor returns. */
+typedef int bobbin_visitor(void *context, const struct bobbin_event *event);
+
+/* Visits every event, in time order; equal times keep their order in the file. Returns 0, an
+ * error, or what the visitor returned to stop. Each call starts from the beginning. */
+BOBBIN_API int bobbin_decoder_visit(struct bobbin_decoder *decoder, bobbin_visitor *visitor,
+                                    void *context);
+
+/* What the reader noticed and read past, such as damage or a missing end: one sentence for each
+ * index from 0, then NULL. Complete after a visit. */
+BOBBIN_API const char *bobbin_decoder_warning(const struct bobbin_decoder *decoder, size_t index);
+
+BOBBIN_API void bobbin_decoder_close(struct bobbin_decoder *decoder);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

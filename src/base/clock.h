@@ -1,0 +1,44 @@
+/* Reading the system's clocks and the processor's counter. All are safe in a signal handler. */
+#ifndef BB_BASE_CLOCK_H
+#define BB_BASE_CLOCK_H
+
+#include <time.h>
+
+#include "base/base.h"
+
+static inline int64_t bb_clock_ns(clockid_t clock)
+{
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return now.tv_sec * BB_SECOND + now.tv_nsec;
+}
+
+static inline int64_t bb_now_ns(void)
+{
+    return bb_clock_ns(CLOCK_MONOTONIC);
+}
+
+/* BB_COUNTER_SOURCE is the kernel's name for the counter, where it trusts it as its own clock. */
+#if defined(__x86_64__)
+#define BB_COUNTER_SOURCE "tsc"
+static inline uint64_t bb_counter_ticks(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+#elif defined(__aarch64__)
+#define BB_COUNTER_SOURCE "arch_sys_counter"
+/* The counter may tick as slowly as 24 MHz. Scaling leaves room to order events within a tick. */
+static inline uint64_t bb_counter_ticks(void)
+{
+    uint64_t ticks;
+    __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks << 4;
+}
+#else
+static inline uint64_t bb_counter_ticks(void)
+{
+    return (uint64_t)bb_now_ns();
+}
+#endif
+
+#endif

@@ -1,0 +1,37 @@
+/* The slow paths of growable arrays. */
+#include "base/vector.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+int bb_vector_grow(void *items_address, size_t *capacity, size_t total, size_t item_bytes)
+{
+    size_t wanted = BB_MAX(total, *capacity ? *capacity * 2 : 4);
+    void *items;
+    memcpy(&items, items_address, sizeof items);
+    items = reallocarray(items, wanted, item_bytes);
+    if (!items)
+        return bb_fail_memory();
+    memcpy(items_address, &items, sizeof items);
+    *capacity = wanted;
+    return 0;
+}
+
+int bb_buffer_printf(struct bb_buffer *buffer, const char *format, ...)
+{
+    for (size_t room = 64;;) {
+        BB_TRY(bb_vector_reserve(buffer, buffer->count + room));
+        room = buffer->capacity - buffer->count;
+        va_list arguments;
+        va_start(arguments, format);
+        int length = vsnprintf((char *)buffer->items + buffer->count, room, format, arguments);
+        va_end(arguments);
+        if (length < 0)
+            return bb_fail_errno("cannot format text");
+        if ((size_t)length < room) {
+            buffer->count += (size_t)length;
+            return 0;
+        }
+        room = (size_t)length + 1;
+    }
+}

@@ -1,0 +1,86 @@
+/* The table of built-in event types. */
+#include "codec/kinds.h"
+
+#include "base/base.h"
+
+#define NEED(name, type, unit)       \
+    {                                \
+        name, unit, BOBBIN_##type, 0 \
+    }
+#define MAYBE(name, type, unit)                          \
+    {                                                    \
+        name, unit, BOBBIN_##type, BOBBIN_FIELD_OPTIONAL \
+    }
+#define FIELDS(...) ((const struct bobbin_field[]){__VA_ARGS__})
+#define SCHEMA(kind, name, fields, count) \
+    [BOBBIN_KIND_##                       \
+        kind] = {sizeof(struct bobbin_schema), name, fields, count, BOBBIN_KIND_##kind, count, 0}
+#define KIND(kind, name, ...) SCHEMA(kind, name, FIELDS(__VA_ARGS__), BB_COUNT(FIELDS(__VA_ARGS__)))
+#define BARE(kind, name) SCHEMA(kind, name, NULL, 0)
+
+#define TASK NEED("task", U64, "")
+#define DEPTH NEED("queue_depth", U64, "")
+#define CPU_TIME MAYBE("cpu_time_ns", U64, "ns")
+#define CPU MAYBE("cpu", U64, "")
+#define DETAILS MAYBE("category", NAME, ""), MAYBE("args", MAP, "")
+#define APP NEED("name", NAME, ""), DETAILS
+#define WORK MAYBE("work", F64, ""), MAYBE("work_unit", NAME, "")
+#define LINK APP, NEED("id", U64, ""), MAYBE("scope", U64, "")
+#define FLOW LINK, MAYBE("bind_next", BOOL, "")
+#define NAMING MAYBE("name", NAME, ""), MAYBE("sort_index", I64, ""), MAYBE("label", NAME, "")
+
+static const struct bobbin_schema schemas[BB_KIND_COUNT] = {
+    KIND(WORKER, "worker", NEED("pool", NAME, ""), NEED("index", U64, "")),
+    KIND(TASK_SPAWN, "task_spawn", TASK, NEED("site", NAME, ""), MAYBE("function", U64, "address")),
+    KIND(POLL_START, "poll_start", TASK, DEPTH),
+    KIND(POLL_END, "poll_end", NEED("outcome", U64, "")),
+    KIND(TASK_END, "task_end", TASK),
+    KIND(WAKE, "wake", TASK, MAYBE("waker", U64, "")),
+    KIND(WAKE_FROM, "wake_from", TASK, NEED("source", NAME, "")),
+    KIND(PARK, "park", NEED("reason", U64, ""), DEPTH, CPU_TIME, MAYBE("call", NAME, ""),
+         MAYBE("object", U64, ""), MAYBE("stack", STACK, "")),
+    KIND(UNPARK, "unpark", CPU_TIME, MAYBE("timed_out", BOOL, ""), MAYBE("object", U64, "")),
+    KIND(NOTIFY, "notify", NEED("call", NAME, ""), NEED("object", U64, ""), NEED("limit", U64, ""),
+         MAYBE("stack", STACK, "")),
+
+    KIND(SPAN_BEGIN, "span_begin", APP, WORK),
+    KIND(SPAN_END, "span_end", MAYBE("name", NAME, ""), DETAILS, WORK),
+    KIND(SPAN, "span", APP, WORK, MAYBE("duration_ns", U64, "ns")),
+    KIND(INSTANT, "instant", APP, MAYBE("scope", U64, "")),
+    KIND(COUNTER, "counter", APP, NEED("value", I64, "")),
+    KIND(COUNTER_DOUBLE, "counter_double", APP, NEED("value", F64, "")),
+    KIND(ASYNC_BEGIN, "async_begin", LINK),
+    KIND(ASYNC_INSTANT, "async_instant", LINK),
+    KIND(ASYNC_END, "async_end", LINK),
+    KIND(FLOW_BEGIN, "flow_begin", FLOW),
+    KIND(FLOW_STEP, "flow_step", FLOW),
+    KIND(FLOW_END, "flow_end", FLOW),
+
+    KIND(THREAD_START, "thread_start", MAYBE("function", U64, "address")),
+    KIND(THREAD_NAME, "thread_name", NAMING, MAYBE("tid", I64, "")),
+    BARE(THREAD_EXIT, "thread_exit"),
+    KIND(PROCESS_START, "process_start", NEED("parent_pid", I64, ""), NEED("forked", BOOL, ""),
+         MAYBE("command", TEXT, "")),
+    KIND(PROCESS_NAME, "process_name", NAMING),
+    KIND(SAMPLE, "sample", NEED("stack", STACK, ""), CPU, MAYBE("period_ns", U64, "ns")),
+    KIND(SWITCH_OUT, "switch_out", NEED("preempted", BOOL, ""), CPU),
+    KIND(SWITCH_IN, "switch_in", CPU),
+    KIND(MODULE, "module", NEED("start", U64, "address"), NEED("end", U64, "address"),
+         NEED("offset", U64, "bytes"), NEED("path", NAME, ""), MAYBE("build_id", BYTES, "")),
+    KIND(SYMBOL, "symbol", NEED("address", U64, "address"), NEED("inline_depth", U64, ""),
+         NEED("name", NAME, ""), MAYBE("file", NAME, ""), MAYBE("line", U64, ""),
+         MAYBE("module", NAME, "")),
+
+    KIND(LOST, "lost", NEED("count", U64, ""), NEED("cause", U64, ""),
+         MAYBE("duration_ns", U64, "ns")),
+    KIND(CLOCK_SYNC, "clock_sync", NEED("realtime_ns", I64, "ns")),
+    KIND(METADATA, "metadata", NEED("key", NAME, ""), NEED("value", TEXT, "")),
+    BARE(PAUSE, "pause"),
+    BARE(RESUME, "resume"),
+    KIND(TRIGGER, "trigger", NEED("reason", NAME, "")),
+};
+
+const struct bobbin_schema *bobbin_kind_schema(uint32_t kind)
+{
+    return kind != BOBBIN_KIND_USER && kind < BB_KIND_COUNT ? &schemas[kind] : NULL;
+}

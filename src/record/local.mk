@@ -1,0 +1,1 @@
+pkginclude_HEADERS += include/bobbin/bobbin.h include/bobbin/linkage.h include/bobbin/schema.h
