@@ -45,12 +45,14 @@ include src/base/local.mk
 include src/codec/local.mk
 include src/arena/local.mk
 include src/flusher/local.mk
+include src/flusher/kernel.mk
 include src/record/local.mk
 include src/preload/local.mk
 include src/import/local.mk
 include src/symbols/local.mk
 include src/model/local.mk
 include src/analysis/local.mk
+include src/analysis/why.mk
 include src/export/local.mk
 include src/report/local.mk
 include tests/support/local.mk
@@ -58,4 +60,5 @@ include tests/faults/local.mk
 include tests/fuzz/local.mk
 include examples/local.mk
 include perf/local.mk
+include perf/record.mk
 include docs/local.mk

@@ -14,6 +14,10 @@
 extern "C" {
 #endif
 
+/* With BOBBIN_DISABLE, the calls ignore their parameters. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
 /* Control. These calls may block, and are not safe in a signal handler. */
 
 enum bobbin_on_full {
@@ -253,6 +257,8 @@ BOBBIN_HOOK(bobbin_flow_step, (bobbin_str category, bobbin_str name, uint64_t id
             (category, name, id))
 BOBBIN_HOOK(bobbin_flow_end, (bobbin_str category, bobbin_str name, uint64_t id),
             (category, name, id))
+
+#pragma GCC diagnostic pop
 
 #ifdef __cplusplus
 }

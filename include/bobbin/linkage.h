@@ -18,13 +18,15 @@ extern "C" {
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parameter lists. */
 #ifdef BOBBIN_DISABLE
 
-#define BOBBIN_STUB_(definition)                                                                   \
-    _Pragma("GCC diagnostic push")                                                                 \
-        _Pragma("GCC diagnostic ignored \"-Wunused-parameter\"") static inline definition _Pragma( \
-            "GCC diagnostic pop")
 #define BOBBIN_CALL(type, name, parameters, disabled) \
-    BOBBIN_STUB_(type name parameters { return disabled; })
-#define BOBBIN_PROCEDURE(name, parameters) BOBBIN_STUB_(void name parameters{})
+    static inline type name parameters                \
+    {                                                 \
+        return disabled;                              \
+    }
+#define BOBBIN_PROCEDURE(name, parameters) \
+    static inline void name parameters     \
+    {                                      \
+    }
 #define BOBBIN_HOOK(name, parameters, arguments) BOBBIN_PROCEDURE(name, parameters)
 
 static inline bool bobbin_recording(void)

@@ -26,6 +26,10 @@
 extern "C" {
 #endif
 
+/* With BOBBIN_DISABLE, the calls ignore their parameters. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
 struct bobbin_type;
 
 /* Registers a copy of the schema. The type lasts for ever, before a start and across restarts, and
@@ -168,6 +172,8 @@ BOBBIN_POINTER_(MAP, struct bobbin_list, list, value)
 #define BOBBIN_EACH_11_(m, s, f, ...) m(f) s() BOBBIN_EACH_10_(m, s, __VA_ARGS__)
 #define BOBBIN_EACH_12_(m, s, f, ...) m(f) s() BOBBIN_EACH_11_(m, s, __VA_ARGS__)
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+#pragma GCC diagnostic pop
 
 #ifdef __cplusplus
 }

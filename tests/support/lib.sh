@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# For tests of the command. A script sources this, defines functions named test_*, and ends with
+# run_tests. Each function runs under `set -e` in an empty folder, with `bobbin` on the PATH.
+# BUILD and SOURCE name the two trees; TRACES is the folder of other tools' traces, if there is one.
+: "${BUILD:?run this through make check}" "${SOURCE:?}"
+PATH=$BUILD/tools:$PATH
+export TRACES=${BOBBIN_TEST_TRACES:-$SOURCE/../shared/traces}
+
+fail() {
+    echo "$*" >&2
+    exit 1
+}
+
+skip() {
+    echo "$*"
+    exit 77
+}
+
+need() {
+    command -v "$1" >/dev/null || skip "$1 is not installed"
+}
+
+need_traces() {
+    [ -d "$TRACES" ] || skip "there is no folder of other tools' traces"
+}
+
+# equal ACTUAL EXPECTED
+equal() {
+    [ "$1" = "$2" ] || fail "line ${BASH_LINENO[0]}: expected '$2', got '$1'"
+}
+
+# exits STATUS COMMAND...: leaves the command's output in the files out and err.
+exits() {
+    local expected=$1 status=0
+    shift
+    "$@" >out 2>err || status=$?
+    [ "$status" = "$expected" ] || fail "$* gave status $status, not $expected: $(cat err)"
+}
+
+# holds FILE PATTERN
+holds() {
+    grep -qE -- "$2" "$1" || fail "line ${BASH_LINENO[0]}: no '$2' in: $(head -c 2000 "$1")"
+}
+
+# ONLY=test_name picks one test.
+run_tests() {
+    local name folder output status passed=0 failed=0
+    for name in ${ONLY:-$(compgen -A function test_)}; do
+        folder=$(mktemp -d)
+        output=$(
+            exec 2>&1
+            set -eEo pipefail
+            trap 'echo "line $LINENO: $BASH_COMMAND failed" >&2' ERR
+            cd "$folder"
+            "$name"
+        )
+        status=$?
+        rm -rf "$folder"
+        case $status in
+        0) echo "PASS $name" && passed=$((passed + 1)) ;;
+        77) echo "SKIP $name: $output" ;;
+        *) echo "FAIL $name: $output" && failed=$((failed + 1)) ;;
+        esac
+    done
+    [ "$failed" = 0 ] || exit 1
+    [ "$passed" != 0 ] || exit 77
+}
