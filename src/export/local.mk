@@ -1,0 +1,1 @@
+include tests/viewers/local.mk
