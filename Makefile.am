@@ -1,7 +1,7 @@
 # Each folder's local.mk adds its files to the lists that start here.
 ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/src \
-	$(CORE_CFLAGS) $(ANALYSIS_CFLAGS)
+	-DBB_BINDIR='"$(bindir)"' -DBB_LIBDIR='"$(libdir)"' $(CORE_CFLAGS) $(ANALYSIS_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -Wall -Wextra -Wconversion
 AM_CXXFLAGS = -std=gnu++17 -pthread -Wall -Wextra
 
@@ -16,7 +16,9 @@ EXTRA_PROGRAMS =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = src/libbobbin.map
+BENCH_NEEDS =
+FUZZ_TARGETS =
+EXTRA_DIST = src/libbobbin.map LICENSE .clang-format .clang-tidy tools/lint
 
 # The command and the unit tests link these two directly, and so reach the internals.
 libcore_la_SOURCES =
@@ -39,7 +41,17 @@ tools_bobbin_LDADD = libreaders.la libcore.la $(JEMALLOC_LIBS)
 # The benchmarks use the shared libraries, as a user's program does.
 EXTRA_PROGRAMS += perf/bench
 perf_bench_SOURCES =
+perf_bench_CPPFLAGS = $(AM_CPPFLAGS) $(BENCH_CPPFLAGS)
+BENCH_CPPFLAGS = $(BENCHMARK_CFLAGS) \
+	-DBB_BUILD_DIR='"$(abs_top_builddir)"' -DBB_SOURCE_DIR='"$(abs_top_srcdir)"'
 perf_bench_LDADD = libbobbin-analysis.la libbobbin.la $(BENCHMARK_LIBS) $(JEMALLOC_LIBS)
+
+# What tools/lint compiles with: every folder's flags at once, with absolute paths.
+.PHONY: lint-flags
+lint-flags: $(BUILT_SOURCES)
+	@echo -I$(abs_top_builddir) -I$(abs_top_srcdir)/include -I$(abs_top_srcdir)/src \
+		-I$(abs_top_srcdir)/tests \
+		$(AM_CPPFLAGS) $(BENCH_CPPFLAGS) $(CHECK_CFLAGS) $(UV_CFLAGS) $(GLIB_CFLAGS)
 
 include src/base/local.mk
 include src/codec/local.mk
