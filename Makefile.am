@@ -2,10 +2,11 @@
 ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/src \
 	-DBB_BINDIR='"$(bindir)"' -DBB_LIBDIR='"$(libdir)"' $(CORE_CFLAGS) $(ANALYSIS_CFLAGS)
-AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -Wall -Wextra -Wconversion
-AM_CXXFLAGS = -std=gnu++17 -pthread -Wall -Wextra
+AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -Wall -Wextra -Wconversion $(WERROR)
+AM_CXXFLAGS = -std=gnu++17 -pthread -Wall -Wextra $(WERROR)
 
 pkginclude_HEADERS =
+pkgconfig_DATA = src/bobbin.pc src/bobbin-analysis.pc
 lib_LTLIBRARIES = libbobbin.la libbobbin-analysis.la
 noinst_LTLIBRARIES = libcore.la libreaders.la
 bin_PROGRAMS = tools/bobbin
@@ -24,7 +25,7 @@ EXTRA_DIST = src/libbobbin.map LICENSE .clang-format .clang-tidy tools/lint
 libcore_la_SOURCES =
 libcore_la_LIBADD = $(CORE_LIBS)
 libreaders_la_SOURCES =
-libreaders_la_LIBADD = $(ANALYSIS_LIBS) -lm
+libreaders_la_LIBADD = $(ANALYSIS_LIBS) $(CORE_LIBS) -lm
 
 LIBRARY_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,--version-script=$(srcdir)/src/libbobbin.map \
 	-Wl,-Bsymbolic-functions -Wl,-z,now
@@ -70,7 +71,15 @@ include src/report/local.mk
 include tests/support/local.mk
 include tests/faults/local.mk
 include tests/fuzz/local.mk
+include tests/project/local.mk
 include examples/local.mk
 include perf/local.mk
 include perf/record.mk
 include docs/local.mk
+
+if !ENABLE_TESTS
+.PHONY: no-tests
+$(tests_support_libsupport_la_OBJECTS): no-tests
+no-tests:
+	@echo "The tests are off: install the package check, and configure with --enable-tests" >&2; false
+endif

@@ -1,4 +1,5 @@
 AC_INIT([Bobbin], [0.1.0], [], [bobbin])
+AC_CONFIG_SRCDIR([include/bobbin/bobbin.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
@@ -9,15 +10,55 @@ AC_PROG_CXX
 AM_PROG_AS
 AM_PROG_AR
 LT_INIT([pic-only])
+
+m4_ifndef([PKG_INSTALLDIR], [m4_fatal([pkg-config's macros are missing (package pkg-config)])])
+PKG_PROG_PKG_CONFIG
+AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config is missing (package pkg-config)])])
 PKG_INSTALLDIR
 
-PKG_CHECK_MODULES([CORE], [liburcu-bp liburcu-cds libzstd libxxhash])
-PKG_CHECK_MODULES([ANALYSIS], [zlib yajl libdw libelf libzstd libxxhash])
-PKG_CHECK_MODULES([JEMALLOC], [jemalloc])
-PKG_CHECK_MODULES([CHECK], [check])
-PKG_CHECK_MODULES([BENCHMARK], [benchmark])
-PKG_CHECK_MODULES([UV], [libuv])
-PKG_CHECK_MODULES([GLIB], [glib-2.0])
+BOBBIN_PART([tests], [leave out the tests, which need check])
+BOBBIN_PART([benchmarks], [leave out the benchmarks, which need Google Benchmark])
+BOBBIN_PART([examples], [do not build the example programs])
+BOBBIN_PART([adapters], [leave the adapters for libuv, GLib, OpenMP and fibers out of the shim])
+AC_ARG_WITH([jemalloc], [AS_HELP_STRING([--without-jemalloc],
+    [use the system's allocator in the command and the benchmarks])])
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
-AC_CONFIG_FILES([Makefile])
+BOBBIN_REQUIRE([CORE], [liburcu-bp liburcu-cds], [liburcu-dev])
+BOBBIN_REQUIRE([CORE], [libzstd], [libzstd-dev])
+BOBBIN_REQUIRE([CORE], [libxxhash], [libxxhash-dev])
+BOBBIN_REQUIRE([ANALYSIS], [zlib], [zlib1g-dev])
+BOBBIN_REQUIRE([ANALYSIS], [libdw libelf], [libdw-dev])
+AS_IF([test "$with_jemalloc" != no], [BOBBIN_REQUIRE([JEMALLOC], [jemalloc], [libjemalloc-dev])])
+BOBBIN_PART_NEEDS([tests], [CHECK], [check], [check])
+BOBBIN_PART_NEEDS([benchmarks], [BENCHMARK], [benchmark], [libbenchmark-dev])
+AS_IF([test -n "$bobbin_missing"], [AC_MSG_ERROR([these are missing:$bobbin_missing
+On Debian or Ubuntu: apt-get install$bobbin_packages])])
+
+AS_IF([test "$enable_examples" != no], [enable_examples=yes])
+AS_IF([test "$enable_adapters" != no], [enable_adapters=yes])
+AM_CONDITIONAL([ENABLE_TESTS], [test "$enable_tests" = yes])
+AM_CONDITIONAL([ENABLE_BENCHMARKS], [test "$enable_benchmarks" = yes])
+AM_CONDITIONAL([ENABLE_EXAMPLES], [test "$enable_examples" = yes])
+AM_CONDITIONAL([ENABLE_ADAPTERS], [test "$enable_adapters" = yes])
+
+dnl Only examples and tests use these runtimes: the adapters need none of their headers.
+BOBBIN_OPTIONAL([UV], [libuv], [libuv1-dev])
+BOBBIN_OPTIONAL([GLIB], [glib-2.0], [libglib2.0-dev])
+BOBBIN_OPTIONAL_LINK([OPENMP], [OpenMP], [libgomp1], [-fopenmp],
+    [AC_LANG_PROGRAM([[#include <omp.h>]], [[return omp_get_num_threads();]])])
+AC_LANG_PUSH([C++])
+BOBBIN_OPTIONAL_LINK([BOOST_FIBER], [Boost.Fiber], [libboost-fiber-dev],
+    [-lboost_fiber -lboost_context],
+    [AC_LANG_PROGRAM([[#include <boost/fiber/context.hpp>]],
+        [[return !boost::fibers::context::active();]])])
+BOBBIN_OPTIONAL_LINK([COROUTINES], [C++20 coroutines], [g++], [-std=gnu++20],
+    [AC_LANG_PROGRAM([[#include <coroutine>]], [[std::noop_coroutine().resume();]])])
+AC_LANG_POP([C++])
+
+AC_CONFIG_FILES([Makefile src/bobbin.pc src/bobbin-analysis.pc])
 AC_OUTPUT
+
+AC_MSG_NOTICE([Bobbin $VERSION, to install in $prefix
+  Tests: $enable_tests; benchmarks: $enable_benchmarks; examples: $enable_examples; adapters: $enable_adapters$bobbin_without])

@@ -70,7 +70,8 @@ Child try_run(const std::vector<std::string> &words, const char *output_path)
     argv.push_back(nullptr);
 
     int output[2], costs[2];
-    check(pipe2(output, O_CLOEXEC) == 0 && pipe2(costs, O_CLOEXEC) == 0, "cannot make a pipe");
+    if (pipe2(output, O_CLOEXEC) != 0 || pipe2(costs, O_CLOEXEC) != 0)
+        fail("cannot make a pipe");
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     if (output_path)

@@ -5,5 +5,11 @@ perf_bench_LDFLAGS = -no-install
 CLEANFILES += perf/bench
 
 .PHONY: bench
+if ENABLE_BENCHMARKS
 bench: all perf/bench $(BENCH_NEEDS)
 	@REPETITIONS='$(REPETITIONS)' perf/bench $(BENCH_FLAGS) '$(FILTER)'
+else
+bench:
+	@echo "The benchmarks are off: install libbenchmark-dev, and configure with --enable-benchmarks" >&2
+	@false
+endif

@@ -115,7 +115,6 @@ void enlist(size_t index, int repetitions)
         while (state.KeepRunning())
             run_once(index);
     };
-    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what it registers.
     benchmark::RegisterBenchmark(measurement.name, repetition)
         ->Iterations(1)
         ->Repetitions(std::min(repetitions, measurement.max_repetitions));

@@ -1,0 +1,2 @@
+TESTS += tests/project/examples.sh
+EXTRA_DIST += tests/project/examples.sh
