@@ -77,8 +77,8 @@ include perf/local.mk
 include perf/record.mk
 include docs/local.mk
 
-if !ENABLE_TESTS
 .PHONY: no-tests
+if !ENABLE_TESTS
 $(tests_support_libsupport_la_OBJECTS): no-tests
 no-tests:
 	@echo "The tests are off: install the package check, and configure with --enable-tests" >&2; false
