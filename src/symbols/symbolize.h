@@ -1,0 +1,28 @@
+/* Stores the names of a trace's addresses in the trace, so that it reads on any machine. */
+#ifndef BB_SYMBOLS_SYMBOLIZE_H
+#define BB_SYMBOLS_SYMBOLIZE_H
+
+#include "base/base.h"
+
+struct bb_symbolize_job {
+    /* Where else to look for a module: under its path, by its file name and by its build id. */
+    const char *const *folders;
+    size_t folder_count;
+    /* Told of each module that could not be used, and of each warning stored. May be NULL. */
+    void (*note)(void *context, const char *message);
+    void *context;
+
+    /* These count up. */
+    uint64_t files;
+    uint64_t unfinished_files; /* of a directory: they are left alone */
+    uint64_t named;            /* addresses */
+    uint64_t named_before;
+    uint64_t unnamed; /* in a module that is missing or has changed */
+};
+
+/* Appends symbols to a finished trace file, or to each finished file of a directory. What is
+ * already named is left as it is, and so is the whole file if the call fails. */
+int bb_symbolize(const char *path);
+int bb_symbolize_with(const char *path, struct bb_symbolize_job *job);
+
+#endif
