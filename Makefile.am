@@ -5,7 +5,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/sr
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -Wall -Wextra -Wconversion $(WERROR)
 AM_CXXFLAGS = -std=gnu++17 -pthread -Wall -Wextra $(WERROR)
 
-pkginclude_HEADERS =
+pkginclude_HEADERS = include/bobbin/bobbin.hpp
 pkgconfig_DATA = src/bobbin.pc src/bobbin-analysis.pc
 lib_LTLIBRARIES = libbobbin.la libbobbin-analysis.la
 noinst_LTLIBRARIES = libcore.la libreaders.la
@@ -19,7 +19,9 @@ BUILT_SOURCES =
 CLEANFILES =
 BENCH_NEEDS =
 FUZZ_TARGETS =
-EXTRA_DIST = src/libbobbin.map LICENSE .clang-format .clang-tidy tools/lint
+EXTRA_DIST = src/libbobbin.map .clang-format .clang-tidy .shellcheckrc \
+	tools/common.sh tools/demo tools/lint \
+	tools/packages tools/setup tools/test
 
 # The command and the unit tests link these two directly, and so reach the internals.
 libcore_la_SOURCES =

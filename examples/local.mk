@@ -25,3 +25,19 @@ examples_uv_CFLAGS = $(EXAMPLE_CFLAGS) $(UV_CFLAGS)
 examples_uv_LDADD = libbobbin.la $(UV_LIBS)
 examples_uv_LDFLAGS = -no-install
 endif
+
+if HAVE_COROUTINES
+EXAMPLES += examples/coroutines
+examples_coroutines_SOURCES = examples/coroutines.cc
+examples_coroutines_CXXFLAGS = $(AM_CXXFLAGS) -std=gnu++20 -fno-omit-frame-pointer
+examples_coroutines_LDADD = libbobbin.la
+examples_coroutines_LDFLAGS = -no-install
+endif
+
+if HAVE_BOOST_FIBER
+EXAMPLES += examples/boost_fiber
+examples_boost_fiber_SOURCES = examples/boost_fiber.cc
+examples_boost_fiber_CXXFLAGS = $(AM_CXXFLAGS) -fno-omit-frame-pointer
+examples_boost_fiber_LDADD = libbobbin.la -lboost_fiber -lboost_context
+examples_boost_fiber_LDFLAGS = -no-install
+endif

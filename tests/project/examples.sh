@@ -12,7 +12,7 @@ example() {
 trace_matches() {
     local tasks polls
     read -r tasks _ polls _ < <(tail -n 1 out)
-    [ "$tasks" -gt 0 ] && [ "$polls" -gt "$tasks" ] || fail "no counts in: $(cat out)"
+    ((tasks > 0 && polls > tasks)) || fail "no counts in: $(cat out)"
     bobbin stats --json trace.bobbin >stats.json
     equal "$(jq -c '[.lost, .types.task_spawn, .types.poll_start, .types.poll_end, .polls.count]' \
         stats.json)" "[0,$tasks,$polls,$polls,$polls]"
@@ -32,7 +32,7 @@ recorded() {
     trace_matches
 }
 
-for name in pool fibers uv; do
+for name in pool fibers uv coroutines boost_fiber; do
     eval "test_${name}_counts_match_when_embedded() { embedded $name; }"
     eval "test_${name}_counts_match_under_record() { recorded $name; }"
 done
@@ -48,6 +48,17 @@ test_a_fiber_keeps_its_id_as_it_moves_between_threads() {
                   | .[$task] = $event.tid end)
         | .moves' >moves
     holds out "with $(cat moves) moves"
+}
+
+test_the_cxx_guards_end_once_each_even_by_an_exception() {
+    example ../tests/project/guards
+    exits 0 "$program"
+    bobbin dump --json trace.bobbin >events
+    equal "$(jq -r '.type | select(test("^(async|poll|span|park|unpark)"))' events | xargs)" \
+        "async_begin poll_start span_begin park unpark span_end poll_end async_end $(
+        )poll_start span_begin span_end poll_end"
+    holds events '"size": ?42'
+    holds events '"worked": ?true'
 }
 
 test_an_example_records_nothing_unless_asked() {

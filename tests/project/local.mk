@@ -1,2 +1,29 @@
-TESTS += tests/project/examples.sh
-EXTRA_DIST += tests/project/examples.sh
+# Tests of the project as a whole. Those that install or build again have targets of their own.
+PROJECT_TESTS = tests/project/examples.sh tests/project/headers.sh tests/project/interface.sh
+TESTS += $(PROJECT_TESTS)
+EXTRA_DIST += $(PROJECT_TESTS) tests/project/aarch64.sh tests/project/abi.sh tests/project/abi \
+	tests/project/installed.sh tests/project/manual.sh tests/project/release.sh \
+	tests/project/staged.sh tests/project/sysroot
+
+if HAVE_COROUTINES
+check_PROGRAMS += tests/project/guards
+tests_project_guards_SOURCES = tests/project/guards.cc
+tests_project_guards_LDADD = libbobbin.la
+tests_project_guards_LDFLAGS = -no-install
+endif
+
+RUN_PROJECT_TEST = $(AM_TESTS_ENVIRONMENT) bash $(srcdir)/tests/project
+
+.PHONY: check-install check-docs check-release check-aarch64 check-abi update-abi
+check-install: all $(EXAMPLES)
+	@$(RUN_PROJECT_TEST)/installed.sh
+check-docs: all $(EXAMPLES)
+	@$(RUN_PROJECT_TEST)/manual.sh
+check-release: dist
+	@export TARBALL='$(abs_top_builddir)/$(distdir).tar.gz'; $(RUN_PROJECT_TEST)/release.sh
+check-aarch64: all
+	@$(RUN_PROJECT_TEST)/aarch64.sh
+check-abi: $(lib_LTLIBRARIES)
+	@$(RUN_PROJECT_TEST)/abi.sh
+update-abi: $(lib_LTLIBRARIES)
+	@$(RUN_PROJECT_TEST)/abi.sh --update
