@@ -11,6 +11,7 @@ lib_LTLIBRARIES = libbobbin.la libbobbin-analysis.la
 noinst_LTLIBRARIES = libcore.la libreaders.la
 bin_PROGRAMS = tools/bobbin
 noinst_PROGRAMS =
+noinst_DATA =
 check_PROGRAMS =
 check_LTLIBRARIES =
 EXTRA_PROGRAMS =

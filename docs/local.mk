@@ -13,7 +13,7 @@ else
 HELP_SOURCE = tools/bobbin$(EXEEXT)
 endif
 
-noinst_DATA = man/stamp
+noinst_DATA += man/stamp
 man/stamp: tools/bobbin$(EXEEXT) $(pkginclude_HEADERS) docs/man/generate docs/man/bobbin.1.in \
 		docs/man/command.awk docs/man/header.awk docs/man/roff.awk
 	$(AM_V_GEN)bash $(srcdir)/docs/man/generate man $(VERSION) $(HELP_SOURCE) \

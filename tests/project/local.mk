@@ -3,7 +3,7 @@ PROJECT_TESTS = tests/project/examples.sh tests/project/headers.sh tests/project
 TESTS += $(PROJECT_TESTS)
 EXTRA_DIST += $(PROJECT_TESTS) tests/project/aarch64.sh tests/project/abi.sh tests/project/abi \
 	tests/project/installed.sh tests/project/manual.sh tests/project/release.sh \
-	tests/project/staged.sh tests/project/sysroot
+	tests/project/minimal-root tests/project/staged.sh tests/project/sysroot
 
 if HAVE_COROUTINES
 check_PROGRAMS += tests/project/guards
