@@ -5,7 +5,7 @@
  * open. Calls that can fail return 0 or a negative errno, and bobbin_error_message() says why. One
  * thread at a time may use a model; separate ones are independent.
  *
- * Every text here is followed by a NUL and has a hash of its content, which serves as a key. "Kept"
+ * Every name here is followed by a NUL and has a hash of its content, which serves as a key. "Kept"
  * marks one that lasts as long as the model, at one address for one content. */
 #ifndef BOBBIN_MODEL_H
 #define BOBBIN_MODEL_H
@@ -17,8 +17,8 @@ extern "C" {
 #endif
 
 /* Of the open polls on a thread, the open spans of a thread or task, and the open async spans with
- * one id. Past it, the outermost one ends as unfinished. */
-#define BOBBIN_MODEL_MAX_DEPTH 4096
+ * one id. Past it, those that are open end as unfinished. */
+#define BOBBIN_MODEL_MAX_DEPTH 65536
 
 /* Flags of slices and intervals. */
 #define BOBBIN_UNFINISHED 1U /* its end was not seen, so it lasted at least this long */

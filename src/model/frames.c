@@ -1,0 +1,182 @@
+/* Names code addresses: by the trace's symbols, or else by its modules. */
+#include <inttypes.h>
+
+#include "model/internal.h"
+
+/* These bound the work that one event or one look-up can cause. */
+enum { MAX_INLINE_DEPTH = 256, MAX_FORKS = 32, MAX_MODULES = 1 << 16, MAX_UNSORTED_MODULES = 256 };
+
+struct bb_frame {
+    struct bobbin_frame seen;
+    uint64_t inline_depth;
+    size_t modules_known; /* of a frame with no symbol, when it was named */
+};
+
+static struct bb_frame *add_frame(struct bobbin_model *model, const struct bobbin_text *name)
+{
+    struct bb_frame *frame = name ? bb_model_allocate(model, sizeof *frame) : NULL;
+    if (!frame || !bb_model_check(model, bb_vector_push(&model->frames, frame))) {
+        free(frame);
+        return NULL;
+    }
+    frame->seen.size = sizeof frame->seen;
+    frame->seen.name = name;
+    return frame;
+}
+
+void bb_on_symbol(struct bobbin_model *model, struct bb_thread *thread,
+                  const struct bobbin_event *event)
+{
+    uint64_t address = event->values[BB_SYMBOL_ADDRESS].u64;
+    uint64_t depth = event->values[BB_SYMBOL_DEPTH].u64;
+    uint64_t owner = thread ? (uintptr_t)thread->seen.process : 0;
+    if (model->learned || depth >= MAX_INLINE_DEPTH)
+        return;
+    /* An address's frames form a list, deepest first. */
+    struct bb_frame *callee = NULL;
+    struct bb_frame *caller = bb_map_get_pointer(&model->symbols, address, owner);
+    for (; caller && caller->inline_depth > depth; caller = (struct bb_frame *)caller->seen.caller)
+        callee = caller;
+    if (caller && caller->inline_depth == depth)
+        return;
+    struct bb_frame *frame = add_frame(model, bb_model_keep_field(model, event, BB_SYMBOL_NAME));
+    if (!frame)
+        return;
+    frame->inline_depth = depth;
+    frame->seen.file = bb_model_keep_field(model, event, BB_SYMBOL_FILE);
+    frame->seen.module = bb_model_keep_field(model, event, BB_SYMBOL_MODULE);
+    frame->seen.line = bb_event_word(event, BB_SYMBOL_LINE);
+    frame->seen.caller = (const struct bobbin_frame *)caller;
+    frame->seen.resolved = 1;
+    if (callee)
+        callee->seen.caller = &frame->seen;
+    else
+        bb_model_check(model, bb_map_put_pointer(&model->symbols, address, owner, frame));
+}
+
+static int compare_modules(const void *left, const void *right)
+{
+    const struct bb_module *a = left;
+    const struct bb_module *b = right;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return a->order < b->order ? -1 : 1;
+}
+
+void bb_on_module(struct bobbin_model *model, struct bb_thread *thread,
+                  const struct bobbin_event *event)
+{
+    struct bb_process *process = thread ? bb_process_of(thread) : &model->everyone;
+    struct bb_module module = {
+        .start = event->values[BB_MODULE_START].u64,
+        .end = event->values[BB_MODULE_END].u64,
+        .offset = event->values[BB_MODULE_OFFSET].u64,
+        .path = bb_model_keep_field(model, event, BB_MODULE_PATH),
+        .order = process->code.modules.count,
+    };
+    if (model->learned || !module.path || module.order >= MAX_MODULES)
+        return;
+    if (!bb_model_check(model, bb_vector_push(&process->code.modules, module)))
+        return;
+    model->module_count++;
+    if (process->code.modules.count - process->code.sorted > MAX_UNSORTED_MODULES) {
+        process->code.sorted = process->code.modules.count;
+        qsort(process->code.modules.items, process->code.sorted, sizeof module, compare_modules);
+    }
+}
+
+/* The latest module to be mapped over the address, or NULL. */
+static const struct bb_module *find_module(const struct bb_process *process, uint64_t address)
+{
+    const struct bb_module *modules = process->code.modules.items;
+    for (size_t i = process->code.modules.count; i > process->code.sorted; i--)
+        if (address >= modules[i - 1].start && address < modules[i - 1].end)
+            return &modules[i - 1];
+    size_t low = 0;
+    for (size_t high = process->code.sorted; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (modules[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && address < modules[low - 1].end ? &modules[low - 1] : NULL;
+}
+
+static struct bb_frame *name_by_module(struct bobbin_model *model, const struct bb_process *process,
+                                       uint64_t address)
+{
+    const struct bb_module *module = NULL;
+    for (unsigned i = 0; process && !module && i < MAX_FORKS; i++) {
+        module = find_module(process, address);
+        process = process->code.forked_from;
+    }
+    if (!module)
+        module = find_module(&model->everyone, address);
+    struct bb_buffer text = {0};
+    int result;
+    if (module) {
+        const char *slash = strrchr(module->path->data, '/');
+        result = bb_buffer_printf(&text, "%s+0x%" PRIx64, slash ? slash + 1 : module->path->data,
+                                  address - module->start + module->offset);
+    } else {
+        result = bb_buffer_printf(&text, "0x%" PRIx64, address);
+    }
+    struct bb_frame *frame = NULL;
+    if (bb_model_check(model, result))
+        frame = add_frame(model, bb_model_keep_string(model, (const char *)text.items));
+    if (frame) {
+        frame->seen.module = module ? module->path : NULL;
+        frame->modules_known = model->module_count;
+    }
+    bb_vector_free(&text);
+    return frame;
+}
+
+const struct bobbin_frame *bobbin_model_frame(struct bobbin_model *model,
+                                              const struct bobbin_model_process *process,
+                                              uint64_t address)
+{
+    static const struct bobbin_text unknown_name = {"?", 1, 1};
+    static const struct bobbin_frame unknown = {.size = sizeof unknown, .name = &unknown_name};
+    const struct bb_process *owner = (const struct bb_process *)process;
+    struct bb_frame *frame = NULL;
+    for (unsigned i = 0; owner && !frame && i < MAX_FORKS; i++) {
+        frame = bb_map_get_pointer(&model->symbols, address, (uintptr_t)owner);
+        owner = owner->code.forked_from;
+    }
+    if (frame || (frame = bb_map_get_pointer(&model->symbols, address, 0)))
+        return &frame->seen;
+
+    frame = bb_map_get_pointer(&model->bare_frames, address, (uintptr_t)process);
+    if (frame && (frame->seen.module || frame->modules_known == model->module_count))
+        return &frame->seen;
+    frame = name_by_module(model, (const struct bb_process *)process, address);
+    if (!frame)
+        return &unknown;
+    bb_model_check(model,
+                   bb_map_put_pointer(&model->bare_frames, address, (uintptr_t)process, frame));
+    return &frame->seen;
+}
+
+const struct bobbin_text *bb_model_function_name(struct bobbin_model *model,
+                                                 const struct bobbin_model_process *process,
+                                                 uint64_t address)
+{
+    const struct bobbin_frame *frame = bobbin_model_frame(model, process, address);
+    while (frame->caller)
+        frame = frame->caller;
+    return frame->name;
+}
+
+void bb_frames_free(struct bobbin_model *model)
+{
+    for (size_t i = 0; i < model->frames.count; i++)
+        free(model->frames.items[i]);
+    for (size_t i = 0; i < model->processes.count; i++)
+        bb_vector_free(&model->processes.items[i]->code.modules);
+    bb_vector_free(&model->everyone.code.modules);
+    bb_vector_free(&model->frames);
+    bb_map_free(&model->symbols);
+    bb_map_free(&model->bare_frames);
+}

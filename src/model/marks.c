@@ -1,0 +1,151 @@
+/* Reports what happens at one moment: instants, counters, samples, users' events, points of flows.
+ */
+#include "model/internal.h"
+
+/* Flows need not end, so past these the open ones are forgotten, and the waiting ones go unbound.
+ */
+enum { MAX_OPEN_FLOWS = 1 << 19, MAX_WAITING_FLOWS = 1 << 16 };
+
+void bb_on_mark(struct bobbin_model *model, struct bb_thread *thread,
+                const struct bobbin_event *event)
+{
+    if (!model->observer.mark || model->restoring)
+        return;
+    struct bobbin_mark mark = {
+        .size = sizeof mark,
+        .scope = thread ? BOBBIN_SCOPE_THREAD : BOBBIN_SCOPE_GLOBAL,
+        .time_ns = model->now_ns,
+        .args = bb_args_of(model, event),
+        .thread = (struct bobbin_model_thread *)thread,
+        .task = thread ? (struct bobbin_model_task *)bb_task_of(thread->poll) : NULL,
+        .slice = thread ? (const struct bobbin_slice *)thread->top : NULL,
+        .event = event,
+    };
+    uint32_t kind = event->schema->kind;
+    if (kind >= BOBBIN_KIND_INSTANT && kind <= BOBBIN_KIND_ASYNC_INSTANT) {
+        mark.name = bb_event_text(event, BB_APP_NAME);
+        mark.category = bb_event_text(event, BB_APP_CATEGORY);
+    }
+    switch (kind) {
+    case BOBBIN_KIND_INSTANT:
+        mark.kind = BOBBIN_MARK_INSTANT;
+        if (thread && bb_event_word(event, BB_INSTANT_SCOPE) <= BOBBIN_SCOPE_GLOBAL)
+            mark.scope = (uint32_t)bb_event_word(event, BB_INSTANT_SCOPE);
+        break;
+    case BOBBIN_KIND_ASYNC_INSTANT:
+        mark.kind = BOBBIN_MARK_ASYNC_INSTANT;
+        mark.scope = BOBBIN_SCOPE_PROCESS;
+        mark.slice = (const struct bobbin_slice *)bb_async_find(model, thread, event);
+        break;
+    case BOBBIN_KIND_COUNTER:
+    case BOBBIN_KIND_COUNTER_DOUBLE:
+        mark.kind = BOBBIN_MARK_COUNTER;
+        mark.scope = thread ? BOBBIN_SCOPE_PROCESS : BOBBIN_SCOPE_GLOBAL;
+        mark.value = kind == BOBBIN_KIND_COUNTER ? (double)event->values[BB_COUNTER_VALUE].i64
+                                                 : event->values[BB_COUNTER_VALUE].f64;
+        break;
+    case BOBBIN_KIND_SAMPLE:
+        mark.kind = BOBBIN_MARK_SAMPLE;
+        mark.name = model->sample_text;
+        mark.stack = event->values[BB_SAMPLE_STACK].stack;
+        mark.period_ns = (int64_t)(bb_event_word(event, BB_SAMPLE_PERIOD) & INT64_MAX);
+        break;
+    case BOBBIN_KIND_TRIGGER:
+        mark.kind = BOBBIN_MARK_TRIGGER;
+        mark.scope = BOBBIN_SCOPE_GLOBAL;
+        mark.name = bb_event_text(event, BB_TRIGGER_REASON);
+        break;
+    default: {
+        const struct bobbin_text *const *names = bb_model_schema_texts(model, event->schema);
+        mark.kind = BOBBIN_MARK_USER;
+        mark.name = names ? names[0] : NULL;
+    }
+    }
+    if (!mark.name)
+        mark.name = model->empty_text;
+    BB_TELL(model, mark, &mark);
+}
+
+/* The latest point of a flow that has not ended. */
+struct open_flow {
+    uint64_t number;
+    uint64_t epoch;
+    struct bobbin_model_thread *thread;
+    int64_t time_ns;
+    uint64_t slice;
+};
+
+void bb_flows_bind(struct bobbin_model *model, struct bb_thread *thread,
+                   const struct bb_slice *slice)
+{
+    for (size_t i = 0; i < thread->flows.count; i++) {
+        struct bobbin_flow *flow = &thread->flows.items[i];
+        flow->slice = (const struct bobbin_slice *)slice;
+        if (slice)
+            flow->time_ns = model->now_ns;
+        BB_TELL(model, flow, flow);
+    }
+    thread->flows.count = 0;
+}
+
+/* Gives the point its number and the point before it, and remembers it for the one after. */
+static void chain(struct bobbin_model *model, struct bobbin_flow *flow, uint64_t key)
+{
+    struct open_flow *open = bb_map_get_pointer(&model->flows, flow->id, key);
+    uint64_t epoch = bb_epoch(model, flow->thread->process);
+    if (open && flow->kind != BOBBIN_KIND_FLOW_BEGIN &&
+        open->epoch == bb_epoch(model, open->thread->process)) {
+        flow->number = open->number;
+        flow->from_thread = open->thread;
+        flow->from_ns = open->time_ns;
+        flow->from_slice = open->slice;
+    } else {
+        flow->number = ++model->flow_count;
+    }
+    if (flow->kind == BOBBIN_KIND_FLOW_END) {
+        bb_map_remove(&model->flows, flow->id, key);
+        free(open);
+        return;
+    }
+    if (!open) {
+        if (model->flows.count == MAX_OPEN_FLOWS)
+            bb_model_free_values(&model->flows);
+        open = bb_model_allocate(model, sizeof *open);
+        if (!open ||
+            !bb_model_check(model, bb_map_put_pointer(&model->flows, flow->id, key, open))) {
+            free(open);
+            return;
+        }
+    }
+    *open = (struct open_flow){flow->number, epoch, flow->thread, flow->time_ns,
+                               flow->slice ? flow->slice->number : 0};
+}
+
+void bb_on_flow(struct bobbin_model *model, struct bb_thread *thread,
+                const struct bobbin_event *event)
+{
+    if (!model->observer.flow || model->restoring)
+        return;
+    const struct bobbin_text *name = bb_model_keep_field(model, event, BB_APP_NAME);
+    /* A slice that began at this very time counts as the next one. */
+    bool waits = bb_event_word(event, BB_FLOW_BIND_NEXT) &&
+                 !(thread->top && thread->top->seen.start_ns == model->now_ns);
+    struct bobbin_flow flow = {
+        .size = sizeof flow,
+        .kind = event->schema->kind,
+        .id = event->values[BB_LINK_ID].u64,
+        .time_ns = model->now_ns,
+        .name = name ? name : model->empty_text,
+        .category = bb_model_keep_field(model, event, BB_APP_CATEGORY),
+        .thread = &thread->seen,
+        .slice = waits ? NULL : (const struct bobbin_slice *)thread->top,
+    };
+    chain(model, &flow, bb_link_key(model, thread, event) + flow.name->hash * 3);
+    if (!waits) {
+        BB_TELL(model, flow, &flow);
+        return;
+    }
+    if (thread->flows.count == MAX_WAITING_FLOWS)
+        bb_flows_bind(model, thread, NULL);
+    bb_model_check(model, bb_vector_push(&thread->flows, flow));
+}

@@ -1,0 +1,308 @@
+/* Pairs parks with unparks, and finds the notify that ended each.
+ *
+ * A notify is handed to the longest waiters, as the kernel would. If another returns first, it
+ * takes the notify over. The edge is certain only if a single waker could have ended the park: one
+ * that notified during it, with no other doing so or still inside a call that it stamped earlier.
+ */
+#include "model/internal.h"
+
+/* Objects with this bit, such as pipes, are the same in every process. */
+#define SHARED_OBJECT (UINT64_C(1) << 63)
+
+enum { MIN_OBJECTS_LIMIT = 1 << 14 };
+
+struct notify {
+    struct bobbin_wake_edge edge;
+    uint64_t unused; /* how many more it may have woken */
+};
+
+struct bb_object {
+    struct bb_waiters asleep;
+    struct bb_waiters notified;    /* each has the edge in its park */
+    struct notify last;            /* the latest */
+    struct notify rival;           /* the latest from a waker other than last's */
+    struct bobbin_wake_edge first; /* the earliest that found no waiter, since one returned */
+    bool is_lock;
+};
+
+static void unlink_waiter(struct bb_thread *thread)
+{
+    struct bb_waiter *waiter = &thread->waiter;
+    *(waiter->previous ? &waiter->previous->waiter.next : &waiter->list->first) = waiter->next;
+    *(waiter->next ? &waiter->next->waiter.previous : &waiter->list->last) = waiter->previous;
+    waiter->list = NULL;
+}
+
+/* Moves the thread into the list, after another or else to the front. */
+static void link_waiter(struct bb_thread *thread, struct bb_waiters *list, struct bb_thread *after)
+{
+    struct bb_waiter *waiter = &thread->waiter;
+    if (waiter->list)
+        unlink_waiter(thread);
+    waiter->list = list;
+    waiter->previous = after;
+    waiter->next = after ? after->waiter.next : list->first;
+    *(after ? &after->waiter.next : &list->first) = thread;
+    *(waiter->next ? &waiter->next->waiter.previous : &list->last) = thread;
+}
+
+static void hand_to(struct bb_object *object, struct bb_thread *thread,
+                    const struct bobbin_wake_edge *edge)
+{
+    thread->park->seen.wake = *edge;
+    link_waiter(thread, &object->notified, object->notified.last);
+}
+
+/* Forgets the objects that nobody waits on, and that have not been notified lately. */
+static void shed_objects(struct bobbin_model *model)
+{
+    struct bb_map kept = {0};
+    BB_MAP_EACH (entry, &model->objects) {
+        struct bb_object *object = entry->pointer;
+        bool recent = object->last.edge.cause &&
+                      model->wake_count - object->last.edge.number < MIN_OBJECTS_LIMIT / 2;
+        if (!recent && !object->asleep.first && !object->notified.first)
+            free(object);
+        else
+            bb_model_check(model, bb_map_put_pointer(&kept, entry->key, entry->subkey, object));
+    }
+    bb_map_free(&model->objects);
+    model->objects = kept;
+    model->objects_limit = 2 * kept.count;
+}
+
+static struct bb_object *find_object(struct bobbin_model *model, const struct bb_thread *thread,
+                                     uint64_t address)
+{
+    uint64_t owner = address & SHARED_OBJECT ? 0 : (uintptr_t)thread->seen.process;
+    struct bb_object *object = bb_map_get_pointer(&model->objects, address, owner);
+    if (object)
+        return object;
+    if (model->objects.count >= BB_MAX(model->objects_limit, (size_t)MIN_OBJECTS_LIMIT))
+        shed_objects(model);
+    object = bb_model_allocate(model, sizeof *object);
+    if (object &&
+        !bb_model_check(model, bb_map_put_pointer(&model->objects, address, owner, object))) {
+        free(object);
+        return NULL;
+    }
+    return object;
+}
+
+static bool same_waker(const struct bobbin_wake_edge *a, const struct bobbin_wake_edge *b)
+{
+    return a->thread == b->thread && a->task_number == b->task_number;
+}
+
+static const struct bobbin_stack *keep_stack(struct bobbin_model *model,
+                                             const struct bobbin_event *event, unsigned field)
+{
+    const struct bobbin_stack *stack = bb_event_has(event, field) ? event->values[field].stack : 0;
+    return stack && stack->depth ? bobbin_model_keep_stack(model, stack) : NULL;
+}
+
+void bb_on_notify(struct bobbin_model *model, struct bb_thread *thread,
+                  const struct bobbin_event *event)
+{
+    struct bb_object *object = find_object(model, thread, event->values[BB_NOTIFY_OBJECT].u64);
+    if (!object)
+        return;
+    uint64_t limit = event->values[BB_NOTIFY_LIMIT].u64;
+    struct notify notify = {.unused = limit ? limit : UINT64_MAX};
+    bb_edge_fill(model, &notify.edge, BOBBIN_WAKE_NOTIFY, thread);
+    notify.edge.source = bb_model_keep_field(model, event, BB_NOTIFY_CALL);
+    notify.edge.stack = keep_stack(model, event, BB_NOTIFY_STACK);
+    if (notify.edge.source != object->last.edge.source)
+        object->is_lock = notify.edge.source && strstr(notify.edge.source->data, "unlock");
+
+    if (!object->asleep.first && !object->first.cause)
+        object->first = notify.edge;
+    for (; notify.unused && object->asleep.first; notify.unused--)
+        hand_to(object, object->asleep.first, &notify.edge);
+    if (!same_waker(&notify.edge, &object->last.edge))
+        object->rival = object->last;
+    object->last = notify;
+    BB_TELL(model, wake, &notify.edge, NULL);
+}
+
+/* Whether a notify that was stamped before the thread parked may still be what ends the park: its
+ * thread may not have made the call yet, or may have made it after the waiter last looked. */
+static bool may_be_early(const struct notify *notify, const struct bb_thread *thread)
+{
+    const struct bb_thread *waker = (const struct bb_thread *)notify->edge.thread;
+    return waker && waker != thread &&
+           (waker->last_ns == notify->edge.time_ns ||
+            (notify->unused && notify->edge.time_ns >= thread->previous_ns));
+}
+
+static void start_waiting(struct bobbin_model *model, struct bb_thread *thread, uint64_t address)
+{
+    struct bb_waiter *waiter = &thread->waiter;
+    struct bb_object *object = find_object(model, thread, address);
+    if (!object)
+        return;
+    waiter->object = object;
+    link_waiter(thread, &object->asleep, object->asleep.last);
+    bool last = may_be_early(&object->last, thread);
+    bool rival = may_be_early(&object->rival, thread);
+    if (last || rival)
+        waiter->early = last ? object->last.edge : object->rival.edge;
+    waiter->several_early = last && rival;
+}
+
+void bb_on_park(struct bobbin_model *model, struct bb_thread *thread,
+                const struct bobbin_event *event)
+{
+    if (thread->park)
+        bb_park_cut(model, thread, model->now_ns, 0);
+    struct bb_slice *slice = bb_slice_new(model, BOBBIN_SLICE_PARK, thread);
+    if (!slice)
+        return;
+    struct bobbin_slice *park = &slice->seen;
+    uint64_t cpu_time_ns = bb_event_word(event, BB_PARK_CPU_TIME);
+    park->as.park.reason =
+        (uint32_t)BB_MIN(event->values[BB_PARK_REASON].u64, (uint64_t)BOBBIN_PARK_BLOCKED);
+    park->as.park.queue_depth = event->values[BB_PARK_DEPTH].u64;
+    park->as.park.object = bb_event_word(event, BB_PARK_OBJECT);
+    park->as.park.call = bb_model_keep_field(model, event, BB_PARK_CALL);
+    park->as.park.stack = keep_stack(model, event, BB_PARK_STACK);
+    park->as.park.cpu_time_ns =
+        bb_event_has(event, BB_PARK_CPU_TIME) ? (int64_t)(cpu_time_ns & INT64_MAX) : -1;
+    park->name =
+        park->as.park.call ? park->as.park.call : model->reason_texts[park->as.park.reason];
+    park->category = model->park_text;
+    park->task = (struct bobbin_model_task *)bb_task_of(thread->poll);
+    park->wake = (struct bobbin_wake_edge){0};
+
+    bb_thread_tick(model, thread, model->now_ns);
+    thread->park = slice;
+    bb_thread_restate(thread);
+    thread->waiter.early.cause = BOBBIN_WAKE_NONE;
+    thread->waiter.several_early = false;
+    thread->waiter.epoch = bb_epoch(model, thread->seen.process);
+    thread->waiter.wake_count = model->wake_count;
+    if (park->as.park.object)
+        start_waiting(model, thread, park->as.park.object);
+    BB_TELL(model, slice_begin, park);
+    bb_run_enter(model, thread, slice);
+}
+
+static bool came_during_park(const struct bobbin_wake_edge *edge, const struct bb_thread *thread)
+{
+    return edge->cause && edge->number > thread->waiter.wake_count && edge->thread != &thread->seen;
+}
+
+/* The thread leaves for some other cause, so a notify that it was handed belongs to the next. */
+static void give_up(struct bb_thread *thread)
+{
+    struct bb_object *object = thread->waiter.object;
+    struct bobbin_wake_edge *edge = &thread->park->seen.wake;
+    if (!object)
+        return;
+    unlink_waiter(thread);
+    thread->waiter.object = NULL;
+    if (object->asleep.first && came_during_park(edge, object->asleep.first))
+        hand_to(object, object->asleep.first, edge);
+    *edge = (struct bobbin_wake_edge){0};
+}
+
+/* Takes over the notify of a waiter that has not returned, which goes back to sleep. */
+static bool take_over(struct bb_object *object, struct bb_thread *thread)
+{
+    struct bb_thread *other = object->notified.first;
+    if (other && !came_during_park(&other->park->seen.wake, thread))
+        other = object->notified.last;
+    if (!other || !came_during_park(&other->park->seen.wake, thread))
+        return false;
+    thread->park->seen.wake = other->park->seen.wake;
+    other->park->seen.wake = (struct bobbin_wake_edge){0};
+    link_waiter(other, &object->asleep, NULL);
+    return true;
+}
+
+/* For a waiter that was handed nothing. Gives whether the notify is one that nobody else used. */
+static bool find_unhanded(struct bb_object *object, struct bb_thread *thread, bool was_listed)
+{
+    struct bobbin_wake_edge *edge = &thread->park->seen.wake;
+    if (was_listed && take_over(object, thread))
+        return true;
+    if (came_during_park(&object->first, thread))
+        *edge = object->first;
+    else if (came_during_park(&object->last.edge, thread))
+        *edge = object->last.edge;
+    else if (thread->waiter.early.cause)
+        *edge = thread->waiter.early;
+    else if (!was_listed && object->first.cause && object->first.thread != &thread->seen)
+        *edge = object->first; /* a descriptor stays ready until it is read */
+    return !was_listed && object->first.cause;
+}
+
+static void find_waker(struct bobbin_model *model, struct bb_thread *thread,
+                       struct bb_object *object)
+{
+    struct bb_waiter *waiter = &thread->waiter;
+    struct bobbin_wake_edge *edge = &thread->park->seen.wake;
+    bool was_listed = waiter->object != NULL;
+    if (was_listed)
+        unlink_waiter(thread);
+    waiter->object = NULL;
+    bool its_own = edge->cause || find_unhanded(object, thread, was_listed);
+    /* A waiter for a lock tries again each time that it is woken, so the last release counts. */
+    if (object->is_lock && came_during_park(&object->last.edge, thread)) {
+        *edge = object->last.edge;
+        its_own = true;
+    }
+    object->first.cause = BOBBIN_WAKE_NONE;
+    if (!edge->cause)
+        return;
+    const struct notify *other =
+        same_waker(edge, &object->last.edge) ? &object->rival : &object->last;
+    edge->guess = !its_own || !came_during_park(edge, thread) ||
+                  came_during_park(&other->edge, thread) || waiter->several_early ||
+                  (waiter->early.cause && !same_waker(edge, &waiter->early)) ||
+                  waiter->epoch != bb_epoch(model, thread->seen.process);
+}
+
+static void end_park(struct bobbin_model *model, struct bb_thread *thread, int64_t time_ns,
+                     uint32_t flags)
+{
+    struct bb_slice *park = thread->park;
+    bb_thread_tick(model, thread, time_ns);
+    thread->park = NULL;
+    bb_thread_restate(thread);
+    park->seen.self_ns = time_ns - park->seen.start_ns;
+    bb_slice_end(model, park, time_ns, flags);
+}
+
+void bb_park_cut(struct bobbin_model *model, struct bb_thread *thread, int64_t time_ns,
+                 uint32_t flags)
+{
+    give_up(thread);
+    end_park(model, thread, time_ns, flags);
+}
+
+void bb_on_unpark(struct bobbin_model *model, struct bb_thread *thread,
+                  const struct bobbin_event *event)
+{
+    if (!thread->park) {
+        model->summary.orphans += !model->restoring;
+        return;
+    }
+    struct bobbin_slice *park = &thread->park->seen;
+    if (bb_event_word(event, BB_UNPARK_TIMED_OUT)) {
+        park->flags |= BOBBIN_TIMED_OUT;
+        bb_park_cut(model, thread, model->now_ns, 0);
+        return;
+    }
+    uint64_t address = bb_event_word(event, BB_UNPARK_OBJECT);
+    struct bb_object *object = thread->waiter.object;
+    if (address && address != park->as.park.object) {
+        give_up(thread);
+        thread->waiter.early.cause = BOBBIN_WAKE_NONE;
+        park->as.park.object = address;
+        object = find_object(model, thread, address);
+    }
+    if (object)
+        find_waker(model, thread, object);
+    end_park(model, thread, model->now_ns, 0);
+}

@@ -1,0 +1,280 @@
+/* Pairs the beginnings and ends of spans and async spans, and ends whole spans when they are due.
+ */
+#include "model/internal.h"
+
+/* Both bound the work that one event can cause. */
+enum { MAX_NAME_SEARCH = 1024, MAX_RESUMED = 64 };
+
+static void take_work(struct bobbin_model *model, struct bobbin_slice *span,
+                      const struct bobbin_event *event)
+{
+    if (bb_event_has(event, BB_SPAN_WORK) && __builtin_isfinite(event->values[BB_SPAN_WORK].f64)) {
+        span->flags |= BOBBIN_HAS_WORK;
+        span->as.span.work = event->values[BB_SPAN_WORK].f64;
+    }
+    if (bb_event_has(event, BB_SPAN_WORK_UNIT))
+        span->as.span.work_unit = bb_model_keep_field(model, event, BB_SPAN_WORK_UNIT);
+}
+
+static struct bb_slice *new_span(struct bobbin_model *model, struct bb_thread *thread,
+                                 const struct bobbin_event *event)
+{
+    struct bb_slice *span = bb_slice_new(model, BOBBIN_SLICE_SPAN, thread);
+    if (!span)
+        return NULL;
+    bb_slice_describe(model, span, event);
+    span->seen.as.span.work = 0;
+    span->seen.as.span.work_unit = NULL;
+    take_work(model, &span->seen, event);
+    return span;
+}
+
+/* The task that new spans belong to: none, if it has ended or has moved to another thread. */
+static struct bb_task *running_task(const struct bb_thread *thread)
+{
+    struct bb_task *task = bb_task_of(thread->poll);
+    return task && task->poll == thread->poll ? task : NULL;
+}
+
+void bb_spans_cut(struct bobbin_model *model, struct bb_spans *spans, int64_t time_ns,
+                  uint32_t flags)
+{
+    while (spans->top) {
+        struct bb_slice *span = spans->top;
+        spans->top = span->outer;
+        bb_slice_end(model, span, BB_MAX(time_ns, span->seen.start_ns), flags);
+    }
+    spans->count = 0;
+}
+
+void bb_on_span_begin(struct bobbin_model *model, struct bb_thread *thread,
+                      const struct bobbin_event *event)
+{
+    struct bb_task *task = running_task(thread);
+    struct bb_spans *spans = task ? &task->spans : &thread->spans;
+    if (spans->count == BOBBIN_MODEL_MAX_DEPTH)
+        bb_spans_cut(model, spans, model->now_ns, BOBBIN_UNFINISHED);
+    struct bb_slice *span = new_span(model, thread, event);
+    if (!span)
+        return;
+    span->seen.task = (struct bobbin_model_task *)task;
+    span->seen.depth = spans->count++;
+    span->outer = spans->top;
+    spans->top = span;
+    BB_TELL(model, slice_begin, &span->seen);
+    bb_run_enter(model, thread, span);
+}
+
+/* Gives the link to the innermost slice of the name, where no name matches any; or NULL. */
+static struct bb_slice **find_named(struct bb_slice **link, const struct bobbin_text *name)
+{
+    for (unsigned i = 0; *link && i < MAX_NAME_SEARCH; i++, link = &(*link)->outer)
+        if (!name || !name->length || (*link)->seen.name->hash == name->hash)
+            return link;
+    return NULL;
+}
+
+static void end_with(struct bobbin_model *model, struct bb_slice *slice, struct bb_thread *thread,
+                     const struct bobbin_event *event)
+{
+    slice->seen.end_thread = &thread->seen;
+    slice->seen.args = bb_args_merge(model, slice->seen.args, bb_args_of(model, event));
+    bb_slice_end(model, slice, model->now_ns, 0);
+}
+
+void bb_on_span_end(struct bobbin_model *model, struct bb_thread *thread,
+                    const struct bobbin_event *event)
+{
+    const struct bobbin_text *name = bb_event_text(event, BB_APP_NAME);
+    struct bb_task *task = running_task(thread);
+    struct bb_spans *spans = task ? &task->spans : &thread->spans;
+    struct bb_slice **link = find_named(&spans->top, name);
+    /* A nameless end may be that of a task's span that we never saw begin. */
+    if (!link && task &&
+        ((name && name->length) || (task->all_seen && task->spans_epoch == task->epoch))) {
+        spans = &thread->spans;
+        link = find_named(&spans->top, name);
+    }
+    if (!link) {
+        model->summary.orphans += !model->restoring;
+        return;
+    }
+    struct bb_slice *span = *link;
+    *link = span->outer;
+    spans->count--;
+    take_work(model, &span->seen, event);
+    end_with(model, span, thread, event);
+}
+
+void bb_spans_resume(struct bobbin_model *model, struct bb_spans *spans, struct bb_thread *thread)
+{
+    struct bb_slice *innermost[MAX_RESUMED];
+    size_t count = 0;
+    for (struct bb_slice *span = spans->top; span && count < MAX_RESUMED; span = span->outer)
+        innermost[count++] = span;
+    while (count) {
+        innermost[--count]->seen.end_thread = &thread->seen;
+        bb_run_enter(model, thread, innermost[count]);
+    }
+}
+
+void bb_spans_suspend(struct bobbin_model *model, struct bb_spans *spans, int64_t time_ns)
+{
+    for (struct bb_slice *span = spans->top; span && span->drawn_on; span = span->outer)
+        bb_run_leave(model, span, time_ns, true);
+}
+
+/* Of two that end together, the inner one ends first. */
+static bool ends_before(const struct bb_slice *a, const struct bb_slice *b)
+{
+    return a->seen.end_ns != b->seen.end_ns ? a->seen.end_ns < b->seen.end_ns
+                                            : a->seen.number > b->seen.number;
+}
+
+void bb_on_span(struct bobbin_model *model, struct bb_thread *thread,
+                const struct bobbin_event *event)
+{
+    struct bb_slice *span = new_span(model, thread, event);
+    if (!span || !bb_model_check(model, bb_vector_push(&model->whole_spans, span)))
+        return;
+    uint64_t room_ns = (uint64_t)(BB_TIME_LIMIT - model->now_ns);
+    span->seen.end_ns += (int64_t)BB_MIN(bb_event_word(event, BB_SPAN_DURATION), room_ns);
+    span->whole = true;
+    struct bb_slice **heap = model->whole_spans.items;
+    size_t at = model->whole_spans.count - 1;
+    for (; at && ends_before(span, heap[(at - 1) / 2]); at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = span;
+    model->due_ns = BB_MIN(model->due_ns, span->seen.end_ns);
+    thread->booked_ns = BB_MAX(thread->booked_ns, span->seen.end_ns);
+
+    struct bb_task *task = running_task(thread);
+    if (task)
+        task->holds++;
+    span->seen.task = (struct bobbin_model_task *)task;
+    bb_runs_retire(model, thread);
+    if (thread->top && thread->top->seen.kind == BOBBIN_SLICE_SPAN)
+        span->seen.depth = thread->top->seen.depth + 1;
+    BB_TELL(model, slice_begin, &span->seen);
+    bb_run_enter(model, thread, span);
+}
+
+void bb_spans_expire(struct bobbin_model *model, int64_t time_ns)
+{
+    struct bb_slice **heap = model->whole_spans.items;
+    while (model->whole_spans.count && heap[0]->seen.end_ns < time_ns) {
+        struct bb_slice *span = heap[0];
+        size_t count = --model->whole_spans.count;
+        size_t at = 0;
+        for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
+            child += child + 1 < count && ends_before(heap[child + 1], heap[child]);
+            if (!ends_before(heap[child], heap[count]))
+                break;
+            heap[at] = heap[child];
+        }
+        heap[at] = heap[count];
+        struct bb_task *task = bb_task_of(span);
+        bb_slice_end(model, span, span->seen.end_ns, 0);
+        if (task)
+            bb_task_release(model, task);
+    }
+}
+
+struct bb_process *bb_link_owner(struct bobbin_model *model, const struct bb_thread *thread,
+                                 const struct bobbin_event *event)
+{
+    bool global = bb_event_word(event, BB_LINK_SCOPE) == BOBBIN_SCOPE_GLOBAL;
+    return global ? &model->everyone : bb_process_of(thread);
+}
+
+uint64_t bb_link_key(struct bobbin_model *model, const struct bb_thread *thread,
+                     const struct bobbin_event *event)
+{
+    const struct bobbin_text *category = bb_event_text(event, BB_APP_CATEGORY);
+    return (category && category->length ? category->hash : 0) +
+           (uintptr_t)bb_link_owner(model, thread, event);
+}
+
+struct bb_slice *bb_async_find(struct bobbin_model *model, struct bb_thread *thread,
+                               const struct bobbin_event *event)
+{
+    return bb_map_get_pointer(&model->asyncs, event->values[BB_LINK_ID].u64,
+                              bb_link_key(model, thread, event));
+}
+
+/* Takes the slice out of its id's nest, by the link that leads to it from the nest's top. */
+static void unlink_async(struct bobbin_model *model, struct bb_slice **top, struct bb_slice **link)
+{
+    struct bb_slice *slice = *link;
+    *link = slice->outer;
+    if (*top)
+        bb_model_check(
+            model, bb_map_put_pointer(&model->asyncs, slice->seen.as.async.id, slice->key, *top));
+    else
+        bb_map_remove(&model->asyncs, slice->seen.as.async.id, slice->key);
+    *(slice->newer ? &slice->newer->older : &slice->owner->newest_async) = slice->older;
+    if (slice->older)
+        slice->older->newer = slice->newer;
+}
+
+/* The slice is the top of its nest. Gives the new top. */
+static struct bb_slice *cut_async(struct bobbin_model *model, struct bb_slice *slice,
+                                  int64_t time_ns, uint32_t flags)
+{
+    struct bb_slice *top = slice;
+    unlink_async(model, &top, &top);
+    time_ns = BB_MAX(time_ns, slice->seen.start_ns);
+    slice->seen.self_ns = time_ns - slice->seen.start_ns;
+    bb_slice_end(model, slice, time_ns, flags | BOBBIN_UNFINISHED);
+    return top;
+}
+
+void bb_asyncs_cut(struct bobbin_model *model, struct bb_process *process, int64_t time_ns,
+                   uint32_t flags)
+{
+    while (process->newest_async)
+        cut_async(model, process->newest_async, time_ns, flags);
+}
+
+void bb_on_async_begin(struct bobbin_model *model, struct bb_thread *thread,
+                       const struct bobbin_event *event)
+{
+    struct bb_slice *outer = bb_async_find(model, thread, event);
+    if (outer && outer->seen.depth + 1 == BOBBIN_MODEL_MAX_DEPTH)
+        while (outer)
+            outer = cut_async(model, outer, model->now_ns, 0);
+    struct bb_slice *slice = bb_slice_new(model, BOBBIN_SLICE_ASYNC, thread);
+    uint64_t id = event->values[BB_LINK_ID].u64;
+    uint64_t key = bb_link_key(model, thread, event);
+    if (!slice || !bb_model_check(model, bb_map_put_pointer(&model->asyncs, id, key, slice)))
+        return;
+    bb_slice_describe(model, slice, event);
+    slice->seen.depth = outer ? outer->seen.depth + 1 : 0;
+    slice->seen.as.async.id = id;
+    slice->seen.as.async.track = outer ? outer->seen.as.async.track : slice->seen.number;
+    slice->key = key;
+    slice->outer = outer;
+    slice->owner = bb_link_owner(model, thread, event);
+    slice->newer = NULL;
+    slice->older = slice->owner->newest_async;
+    if (slice->older)
+        slice->older->newer = slice;
+    slice->owner->newest_async = slice;
+    BB_TELL(model, slice_begin, &slice->seen);
+}
+
+void bb_on_async_end(struct bobbin_model *model, struct bb_thread *thread,
+                     const struct bobbin_event *event)
+{
+    struct bb_slice *top = bb_async_find(model, thread, event);
+    if (!top) {
+        model->summary.orphans += !model->restoring;
+        return;
+    }
+    struct bb_slice **link = find_named(&top, bb_event_text(event, BB_APP_NAME));
+    link = link ? link : &top;
+    struct bb_slice *slice = *link;
+    unlink_async(model, &top, link);
+    slice->seen.self_ns = model->now_ns - slice->seen.start_ns;
+    end_with(model, slice, thread, event);
+}

@@ -1,0 +1,442 @@
+/* Follows each task through its spawn, wakes and polls. */
+#include "model/internal.h"
+
+/* Reading the clock does not wait for earlier loads, so a poll can be stamped up to this long
+ * before the wake or spawn, on another thread, that caused it. */
+#define CLOCK_SKEW_NS BB_US
+
+enum { MAX_HIDDEN_TASKS = 1 << 15 };
+
+static struct bb_task *find(const struct bobbin_model *model, const struct bb_thread *thread,
+                            uint64_t id)
+{
+    return bb_map_get_pointer(&model->tasks, id, (uintptr_t)thread->seen.process);
+}
+
+static void forget(struct bobbin_model *model, struct bb_task *task)
+{
+    task->ended = true;
+    bb_map_remove(&model->tasks, task->seen.id, (uintptr_t)task->seen.process);
+}
+
+static void recycle(struct bobbin_model *model, struct bb_task *task)
+{
+    task->next_free = model->free_tasks;
+    model->free_tasks = task;
+}
+
+static void drop_hidden(struct bobbin_model *model, struct bb_task *task)
+{
+    task->hidden = false;
+    forget(model, task);
+    recycle(model, task);
+}
+
+static struct bb_task *create(struct bobbin_model *model, struct bb_thread *thread, uint64_t id,
+                              uint32_t state)
+{
+    struct bb_task *task = model->free_tasks;
+    if (task) {
+        model->free_tasks = task->next_free;
+    } else {
+        task = bb_model_allocate(model, sizeof *task);
+        if (!task || !bb_model_check(model, bb_vector_push(&model->all_tasks, task))) {
+            free(task);
+            return NULL;
+        }
+    }
+    *task = (struct bb_task){
+        .seen = {.size = sizeof task->seen,
+                 .id = id,
+                 .process = thread->seen.process,
+                 .name = model->task_text,
+                 .start_ns = model->now_ns,
+                 .since_ns = model->now_ns,
+                 .state = state,
+                 .flags = model->restoring},
+        .epoch = bb_epoch(model, thread->seen.process),
+        .holds = 1,
+    };
+    bb_model_check(model,
+                   bb_map_put_pointer(&model->tasks, id, (uintptr_t)thread->seen.process, task));
+    return task;
+}
+
+static void show(struct bobbin_model *model, struct bb_task *task)
+{
+    task->hidden = false;
+    task->seen.number = ++model->task_count;
+    model->summary.tasks++;
+    BB_TELL(model, task_begin, &task->seen);
+}
+
+static void name_task(struct bobbin_model *model, struct bb_task *task,
+                      const struct bobbin_text *site)
+{
+    if (site && site->length)
+        site = bobbin_model_keep_text(model, site);
+    else if (task->seen.function)
+        site = bb_model_function_name(model, task->seen.process, task->seen.function);
+    else
+        site = NULL;
+    task->seen.name = site ? site : model->task_text;
+}
+
+/* Some producers restate the spawn site at each poll, which names a task older than the trace. */
+static const struct bobbin_text *site_of_poll(const struct bobbin_event *event)
+{
+    for (uint32_t i = event->schema->standard_fields; i < event->schema->field_count; i++) {
+        const struct bobbin_field *field = &event->schema->fields[i];
+        if ((field->type == BOBBIN_NAME || field->type == BOBBIN_TEXT) &&
+            (strcmp(field->name, "site") == 0 || strcmp(field->name, "spawn_loc") == 0))
+            return event->values[i].text;
+    }
+    return NULL;
+}
+
+static void report(struct bobbin_model *model, struct bb_task *task, int64_t end_ns, uint32_t flags,
+                   struct bb_thread *thread, const struct bobbin_wake_edge *wake)
+{
+    if (model->restoring)
+        return;
+    if (task->seen.state == BOBBIN_TASK_WAITING && task->poll)
+        flags |= BOBBIN_HELPING;
+    else if (task->seen.state == BOBBIN_TASK_UNKNOWN ||
+             (!task->poll && task->epoch != bb_epoch(model, task->seen.process)))
+        flags |= BOBBIN_UNSURE;
+    if (task->seen.since_ns < model->floor_ns)
+        flags |= BOBBIN_RESTORED;
+    if (task->seen.state == BOBBIN_TASK_RUNNABLE)
+        wake = &task->wake;
+    struct bobbin_interval interval = {
+        .size = sizeof interval,
+        .start_ns = task->seen.since_ns,
+        .end_ns = end_ns,
+        .state = task->seen.state,
+        .flags = flags,
+        .thread = task->poll ? task->poll->seen.thread : (struct bobbin_model_thread *)thread,
+        .task = &task->seen,
+        .poll = (const struct bobbin_slice *)task->poll,
+        .wake = wake,
+    };
+    BB_TELL(model, task_state, &interval);
+}
+
+/* Ends the task's present interval. Call it before its poll or its wake is replaced. */
+BB_ALWAYS_INLINE void move(struct bobbin_model *model, struct bb_task *task, uint32_t state,
+                           int64_t time_ns, uint32_t flags, struct bb_thread *thread,
+                           const struct bobbin_wake_edge *wake)
+{
+    if (time_ns > task->seen.since_ns) {
+        task->seen.state_ns[task->seen.state] += time_ns - task->seen.since_ns;
+        if (model->observer.task_state)
+            report(model, task, time_ns, flags, thread, wake);
+        task->seen.since_ns = time_ns;
+    }
+    task->seen.state = state;
+    task->epoch = bb_epoch(model, task->seen.process);
+}
+
+void bb_task_release(struct bobbin_model *model, struct bb_task *task)
+{
+    if (--task->holds)
+        return;
+    BB_TELL(model, task_end, &task->seen);
+    recycle(model, task);
+}
+
+static void end_task(struct bobbin_model *model, struct bb_task *task, int64_t time_ns,
+                     uint32_t flags)
+{
+    bool unsure = task->seen.state == BOBBIN_TASK_UNKNOWN ||
+                  (!task->poll && task->epoch != bb_epoch(model, task->seen.process));
+    move(model, task, task->seen.state, time_ns, flags, NULL, NULL);
+    task->seen.flags |= flags | (flags && unsure ? BOBBIN_UNSURE : 0);
+    if (task->spans.top)
+        bb_spans_cut(model, &task->spans, task->seen.since_ns, flags | BOBBIN_UNFINISHED);
+    task->poll = NULL;
+    forget(model, task);
+    bb_task_release(model, task);
+}
+
+/* Whether the edge is the cause of the poll that was stamped just before it. */
+static bool explains_last_poll(struct bobbin_model *model, struct bb_task *task,
+                               const struct bb_thread *thread, const struct bobbin_wake_edge *edge)
+{
+    if (thread == task->unwoken_on || model->now_ns - task->unwoken_ns > CLOCK_SKEW_NS)
+        return false;
+    task->unwoken_on = NULL;
+    if (task->poll) {
+        task->poll->seen.wake = *edge;
+        task->poll->seen.wake.time_ns = task->unwoken_ns;
+        task->poll->seen.flags |= BOBBIN_DELAYED;
+    }
+    return true;
+}
+
+void bb_on_task_spawn(struct bobbin_model *model, struct bb_thread *thread,
+                      const struct bobbin_event *event)
+{
+    uint64_t id = event->values[BB_TASK].u64;
+    struct bb_task *task = find(model, thread, id);
+    struct bobbin_wake_edge edge;
+    bb_edge_fill(model, &edge, BOBBIN_WAKE_SPAWN, thread);
+    bool late = task && task->unwoken_on && !task->seen.spawned && task->seen.polls == 1 &&
+                explains_last_poll(model, task, thread, &edge);
+    if (!late) {
+        if (task && task->hidden)
+            drop_hidden(model, task);
+        else if (task)
+            end_task(model, task, model->now_ns, 0);
+        if (!(task = create(model, thread, id, BOBBIN_TASK_RUNNABLE)))
+            return;
+        task->wake = edge;
+        task->all_seen = true;
+        task->spans_epoch = task->epoch;
+    }
+    task->seen.spawned = 1;
+    task->seen.function = bb_event_word(event, BB_SPAWN_FUNCTION);
+    name_task(model, task, event->values[BB_SPAWN_SITE].text);
+    if (!late)
+        show(model, task);
+    else if (task->poll)
+        task->poll->seen.name = task->seen.name;
+    BB_TELL(model, wake, &edge, &task->seen);
+}
+
+/* Only the latest wakes of unknown ids are remembered, in a ring. */
+static void wake_stranger(struct bobbin_model *model, struct bb_thread *thread, uint64_t id,
+                          const struct bobbin_wake_edge *edge)
+{
+    size_t place = model->hidden_count++ % MAX_HIDDEN_TASKS;
+    if (place < model->hidden_tasks.count) {
+        struct bb_task *old = model->hidden_tasks.items[place];
+        if (old && old->hidden && old->hidden_place == place)
+            drop_hidden(model, old);
+    } else if (!bb_model_check(model, bb_vector_push(&model->hidden_tasks, NULL))) {
+        return;
+    }
+    struct bb_task *task = create(model, thread, id, BOBBIN_TASK_RUNNABLE);
+    model->hidden_tasks.items[place] = task;
+    if (!task)
+        return;
+    task->hidden = true;
+    task->hidden_place = (uint32_t)place;
+    task->wake = *edge;
+}
+
+static void name_waker(struct bobbin_model *model, struct bb_thread *thread,
+                       const struct bobbin_event *event, struct bobbin_wake_edge *edge)
+{
+    const struct bb_task *waker = NULL;
+    if (event->schema->kind == BOBBIN_KIND_WAKE_FROM) {
+        edge->cause = BOBBIN_WAKE_SOURCE;
+        edge->source = bb_model_keep_field(model, event, BB_WAKE_SOURCE);
+        edge->task_id = 0;
+    } else {
+        uint64_t id = bb_event_word(event, BB_WAKE_WAKER);
+        if (!id || id == edge->task_id)
+            return;
+        edge->task_id = id;
+        waker = find(model, thread, id);
+    }
+    edge->task_number = waker ? waker->seen.number : 0;
+    edge->task_name = waker ? waker->seen.name : NULL;
+}
+
+void bb_on_wake(struct bobbin_model *model, struct bb_thread *thread,
+                const struct bobbin_event *event)
+{
+    uint64_t id = event->values[BB_TASK].u64;
+    struct bb_task *task = find(model, thread, id);
+    struct bobbin_wake_edge spare;
+    /* The usual case is built in place: a waiting task has no use for its old edge. */
+    bool usual = task && task->seen.state == BOBBIN_TASK_WAITING && !task->poll;
+    struct bobbin_wake_edge *edge = usual ? &task->wake : &spare;
+    bb_edge_fill(model, edge, BOBBIN_WAKE_WAKE, thread);
+    if (event->present & BB_HAS(BB_WAKE_WAKER))
+        name_waker(model, thread, event, edge);
+
+    if (!task) {
+        wake_stranger(model, thread, id, edge);
+    } else if (BB_UNLIKELY(task->unwoken_on) && explains_last_poll(model, task, thread, edge)) {
+        /* It has had its poll already. */
+    } else if (usual) {
+        move(model, task, BOBBIN_TASK_RUNNABLE, model->now_ns, 0, NULL, edge);
+    } else if (task->poll) {
+        if (!task->woken)
+            task->wake = *edge;
+        task->woken = true;
+    } else if (!task->hidden && (task->seen.state == BOBBIN_TASK_UNKNOWN ||
+                                 task->epoch != bb_epoch(model, task->seen.process))) {
+        /* A gap may hide the poll that used up its earlier wake. */
+        move(model, task, BOBBIN_TASK_RUNNABLE, model->now_ns, 0, NULL, edge);
+        task->wake = *edge;
+    }
+    BB_TELL(model, wake, edge, task && !task->hidden ? &task->seen : NULL);
+}
+
+void bb_on_task_end(struct bobbin_model *model, struct bb_thread *thread,
+                    const struct bobbin_event *event)
+{
+    struct bb_task *task = find(model, thread, event->values[BB_TASK].u64);
+    if (!task)
+        return;
+    if (task->hidden)
+        drop_hidden(model, task);
+    else if (task->poll)
+        task->ending = true;
+    else
+        end_task(model, task, model->now_ns, 0);
+}
+
+BB_ALWAYS_INLINE void end_poll(struct bobbin_model *model, struct bb_thread *thread,
+                               int64_t time_ns, uint32_t outcome, uint32_t flags)
+{
+    if (BB_UNLIKELY(thread->park))
+        bb_park_cut(model, thread, time_ns, flags);
+    bb_thread_tick(model, thread, time_ns);
+    struct bb_slice *poll = thread->poll;
+    struct bb_task *task = bb_task_of(poll);
+    if (BB_UNLIKELY(task->ending) && task->poll == poll)
+        outcome = BOBBIN_DONE;
+    poll->seen.as.poll.outcome = outcome;
+
+    if (outcome == BOBBIN_DONE && !task->ended && (task->poll == poll || !task->poll)) {
+        end_task(model, task, time_ns, 0);
+    } else if (BB_LIKELY(task->poll == poll)) {
+        bool runnable = task->woken || outcome == BOBBIN_YIELDED;
+        uint32_t state = runnable ? BOBBIN_TASK_RUNNABLE : BOBBIN_TASK_WAITING;
+        if (BB_UNLIKELY(flags)) /* at the trace's end it is still running */
+            state = model->finishing ? task->seen.state : BOBBIN_TASK_UNKNOWN;
+        move(model, task, state, time_ns, flags, thread, NULL);
+        if (outcome == BOBBIN_YIELDED && !task->woken) {
+            bb_edge_fill(model, &task->wake, BOBBIN_WAKE_YIELD, thread);
+        }
+        task->poll = NULL;
+        task->woken = false;
+        task->all_seen &= task->spans_epoch == task->epoch;
+        task->spans_epoch = task->epoch;
+        task->left_ns = time_ns;
+        if (BB_UNLIKELY(flags))
+            bb_spans_cut(model, &task->spans, time_ns, flags);
+        else if (task->spans.top)
+            bb_spans_suspend(model, &task->spans, time_ns);
+    }
+
+    thread->poll = poll->outer;
+    bb_thread_restate(thread);
+    bb_slice_end(model, poll, time_ns, flags);
+    struct bb_task *outer = bb_task_of(thread->poll);
+    if (outer && outer->poll == thread->poll)
+        move(model, outer, BOBBIN_TASK_RUNNING, time_ns, flags, thread, NULL);
+    if (BB_LIKELY(task->holds > 1))
+        task->holds--;
+    else
+        bb_task_release(model, task);
+}
+
+void bb_polls_cut(struct bobbin_model *model, struct bb_thread *thread, int64_t time_ns,
+                  uint32_t flags)
+{
+    while (thread->poll)
+        end_poll(model, thread, time_ns, BOBBIN_BLOCKED, flags);
+}
+
+void bb_on_poll_end(struct bobbin_model *model, struct bb_thread *thread,
+                    const struct bobbin_event *event)
+{
+    uint64_t outcome = event->values[BB_POLL_OUTCOME].u64;
+    if (BB_LIKELY(thread->poll))
+        end_poll(model, thread, model->now_ns,
+                 outcome <= BOBBIN_DONE ? (uint32_t)outcome : BOBBIN_BLOCKED, 0);
+    else
+        model->summary.orphans += !model->restoring;
+}
+
+static BB_COLD struct bb_task *meet(struct bobbin_model *model, struct bb_thread *thread,
+                                    struct bb_task *task, const struct bobbin_event *event)
+{
+    if (!task && !(task = create(model, thread, event->values[BB_TASK].u64, BOBBIN_TASK_WAITING)))
+        return NULL;
+    name_task(model, task, site_of_poll(event));
+    show(model, task);
+    return task;
+}
+
+/* Gives the poll the edge that caused it, and its delay. */
+BB_ALWAYS_INLINE void take_cause(struct bobbin_model *model, struct bb_thread *thread,
+                                 struct bb_task *task, struct bobbin_slice *poll, uint64_t epoch)
+{
+    bool runnable = task->seen.state == BOBBIN_TASK_RUNNABLE && task->epoch == epoch;
+    /* A scheduler may hand a task to another worker before it calls the hook that ends its poll. */
+    if (BB_LIKELY(runnable) || task->woken) {
+        poll->wake = task->wake;
+        poll->flags |= BOBBIN_DELAYED;
+        poll->as.poll.delay_ns = runnable ? model->now_ns - task->seen.since_ns : 0;
+        task->unwoken_on = NULL;
+    } else {
+        poll->wake = (struct bobbin_wake_edge){0};
+        poll->as.poll.delay_ns = 0;
+        task->unwoken_on = thread;
+        task->unwoken_ns = model->now_ns;
+    }
+    task->woken = false;
+}
+
+void bb_on_poll_start(struct bobbin_model *model, struct bb_thread *thread,
+                      const struct bobbin_event *event)
+{
+    int64_t now_ns = model->now_ns;
+    if (BB_UNLIKELY(thread->park))
+        bb_park_cut(model, thread, now_ns, 0);
+    if (BB_UNLIKELY(thread->poll) && thread->poll->seen.depth + 1 >= BOBBIN_MODEL_MAX_DEPTH)
+        bb_polls_cut(model, thread, now_ns, BOBBIN_UNFINISHED);
+    struct bb_task *task = find(model, thread, event->values[BB_TASK].u64);
+    if (BB_UNLIKELY(!task || task->hidden) && !(task = meet(model, thread, task, event)))
+        return;
+    struct bb_slice *poll = bb_slice_new(model, BOBBIN_SLICE_POLL, thread);
+    if (!poll)
+        return;
+
+    bb_thread_tick(model, thread, now_ns);
+    struct bb_task *outer = bb_task_of(thread->poll);
+    if (BB_UNLIKELY(outer)) {
+        poll->seen.depth = thread->poll->seen.depth + 1;
+        if (outer->poll == thread->poll)
+            move(model, outer, BOBBIN_TASK_WAITING, now_ns, 0, thread, NULL);
+    }
+    uint64_t epoch = bb_epoch(model, task->seen.process);
+    if (task->spans.top && task->poll)
+        bb_spans_suspend(model, &task->spans, now_ns);
+    else if (task->spans.top && task->spans_epoch != epoch)
+        bb_spans_cut(model, &task->spans, task->left_ns, BOBBIN_UNFINISHED | BOBBIN_UNSURE);
+    take_cause(model, thread, task, &poll->seen, epoch);
+    move(model, task, BOBBIN_TASK_RUNNING, now_ns, 0, thread, NULL);
+
+    poll->seen.name = task->seen.name;
+    poll->seen.category = model->poll_text;
+    poll->seen.task = &task->seen;
+    poll->seen.as.poll.queue_depth = event->values[BB_POLL_DEPTH].u64;
+    poll->seen.as.poll.parked_ns = poll->seen.as.poll.off_cpu_ns = 0;
+    poll->seen.as.poll.preempted_ns = 0;
+    poll->seen.as.poll.outcome = BOBBIN_BLOCKED;
+    poll->outer = thread->poll;
+    thread->poll = task->poll = poll;
+    task->holds++;
+    task->seen.polls++;
+    bb_thread_restate(thread);
+    BB_TELL(model, slice_begin, &poll->seen);
+    bb_run_enter(model, thread, poll);
+    if (task->spans.top)
+        bb_spans_resume(model, &task->spans, thread);
+}
+
+void bb_tasks_finish(struct bobbin_model *model)
+{
+    for (size_t i = 0; i < model->all_tasks.count; i++) {
+        struct bb_task *task = model->all_tasks.items[i];
+        if (!task->ended && !task->hidden)
+            end_task(model, task, model->now_ns, BOBBIN_UNFINISHED);
+    }
+}
