@@ -24,12 +24,19 @@ static struct bb_frame *add_frame(struct bobbin_model *model, const struct bobbi
     return frame;
 }
 
+/* Symbols go by pid, since they come before any process has a serial. 0 is for every process. */
+static uint64_t symbol_owner(int64_t pid)
+{
+    return (uint64_t)pid ^ UINT64_C(1) << 63;
+}
+
 void bb_on_symbol(struct bobbin_model *model, struct bb_thread *thread,
                   const struct bobbin_event *event)
 {
+    (void)thread;
     uint64_t address = event->values[BB_SYMBOL_ADDRESS].u64;
     uint64_t depth = event->values[BB_SYMBOL_DEPTH].u64;
-    uint64_t owner = thread ? (uintptr_t)thread->seen.process : 0;
+    uint64_t owner = event->thread ? symbol_owner(event->thread->pid) : 0;
     if (model->learned || depth >= MAX_INLINE_DEPTH)
         return;
     /* An address's frames form a list, deepest first. */
@@ -142,7 +149,7 @@ const struct bobbin_frame *bobbin_model_frame(struct bobbin_model *model,
     const struct bb_process *owner = (const struct bb_process *)process;
     struct bb_frame *frame = NULL;
     for (unsigned i = 0; owner && !frame && i < MAX_FORKS; i++) {
-        frame = bb_map_get_pointer(&model->symbols, address, (uintptr_t)owner);
+        frame = bb_map_get_pointer(&model->symbols, address, symbol_owner(owner->seen.pid));
         owner = owner->code.forked_from;
     }
     if (frame || (frame = bb_map_get_pointer(&model->symbols, address, 0)))

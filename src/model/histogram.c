@@ -67,6 +67,19 @@ uint64_t bb_histogram_count_below(const struct bb_histogram *histogram, int64_t 
     return count;
 }
 
+double bb_histogram_deviation(const struct bb_histogram *histogram)
+{
+    if (histogram->min == histogram->max)
+        return 0;
+    double mean = (double)histogram->total / (double)histogram->count;
+    double squares = 0;
+    for (uint32_t i = 0; i < histogram->length; i++) {
+        double distance = (double)bucket_middle(histogram->first + i) - mean;
+        squares += distance * distance * (double)histogram->buckets[i];
+    }
+    return sqrt(squares / (double)(histogram->count - 1));
+}
+
 int bb_histogram_merge(struct bb_histogram *into, const struct bb_histogram *from)
 {
     if (from->count == 0)

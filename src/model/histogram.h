@@ -24,6 +24,9 @@ int64_t bb_histogram_percentile(const struct bb_histogram *histogram, double fra
 /* How many values lie below the limit: exact for a power of two, else to the nearest bucket. */
 uint64_t bb_histogram_count_below(const struct bb_histogram *histogram, int64_t limit);
 
+/* The standard deviation, to the nearest bucket; 0 for fewer than two values. */
+double bb_histogram_deviation(const struct bb_histogram *histogram);
+
 /* Adds all of one to another. Gives 0 or -ENOMEM. */
 int bb_histogram_merge(struct bb_histogram *into, const struct bb_histogram *from);
 

@@ -81,6 +81,7 @@ enum role {
     KERNEL,    /* the same, and it needs a thread */
     TIMELESS,  /* it describes, and its time means nothing */
     NAMING,    /* the same, and it needs a thread */
+    DETACHED,  /* the same, and it brings no thread or process into being */
 };
 
 static const struct {
@@ -119,7 +120,7 @@ static const struct {
     [BOBBIN_KIND_SWITCH_OUT] = {on_switch, KERNEL},
     [BOBBIN_KIND_SWITCH_IN] = {on_switch, KERNEL},
     [BOBBIN_KIND_MODULE] = {bb_on_module, TIMELESS},
-    [BOBBIN_KIND_SYMBOL] = {bb_on_symbol, TIMELESS},
+    [BOBBIN_KIND_SYMBOL] = {bb_on_symbol, DETACHED},
     [BOBBIN_KIND_LOST] = {bb_on_lost, ABOUT},
     [BOBBIN_KIND_CLOCK_SYNC] = {on_clock_sync, TIMELESS},
     [BOBBIN_KIND_METADATA] = {on_metadata, TIMELESS},
@@ -179,7 +180,8 @@ static int visit(void *context, const struct bobbin_event *event)
     }
 
     struct bb_thread *thread = NULL;
-    if (BB_LIKELY(event->thread) || role == OWN || role == KERNEL || role == NAMING) {
+    if (BB_LIKELY(event->thread) ? role != DETACHED
+                                 : role == OWN || role == KERNEL || role == NAMING) {
         thread = thread_of(model, event->thread ? event->thread : &nobody);
         if (BB_UNLIKELY(!thread))
             return model->status;

@@ -1,0 +1,303 @@
+/* Filters slices, and adds up those that match. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "model/histogram.h"
+#include "model/internal.h"
+#include "model/names.h"
+
+struct group {
+    struct bobbin_totals seen;
+    struct bb_histogram durations;
+    int64_t work_ns;
+    const struct bobbin_text *unit;
+    bool has_work;
+    bool mixed_units;
+    const void *owner; /* a process or a thread, whose name is final only at the end */
+    struct bb_buffer key;
+    char *unit_copy;
+};
+
+struct bobbin_answer {
+    struct group whole;
+    BB_VECTOR(struct group *) groups;
+};
+
+struct search {
+    struct bobbin_query query;
+    const struct bobbin_model_summary *summary;
+    size_t name_length;
+    struct bb_id_filter pid, tid;
+    struct bobbin_answer *answer;
+    struct bb_map groups;
+};
+
+static bool category_matches(const struct bobbin_text *category, const char *wanted)
+{
+    const char *part = category ? category->data : "";
+    if (strcmp(part, wanted) == 0)
+        return true;
+    for (size_t wanted_length = strlen(wanted);; part++) {
+        part += strspn(part, " ");
+        size_t length = strcspn(part, ",");
+        if (length == wanted_length && memcmp(part, wanted, length) == 0)
+            return true;
+        part += length;
+        if (!*part)
+            return false;
+    }
+}
+
+static bool in_range(const struct search *search, const struct bobbin_slice *slice)
+{
+    const struct bobbin_query *query = &search->query;
+    int64_t start_ns = slice->start_ns - search->summary->start_ns;
+    int64_t end_ns = slice->end_ns - search->summary->start_ns;
+    return (!query->from_ns || end_ns > query->from_ns || start_ns >= query->from_ns) &&
+           (!query->to_ns || start_ns < query->to_ns);
+}
+
+static bool matches(const struct search *search, const struct bobbin_slice *slice)
+{
+    const struct bobbin_query *query = &search->query;
+    const struct bobbin_model_thread *thread = slice->thread;
+    if (!(query->kinds & 1U << slice->kind) || (slice->flags & BOBBIN_HISTORY))
+        return false;
+    if (query->name && (slice->name->length != search->name_length ||
+                        memcmp(slice->name->data, query->name, search->name_length) != 0))
+        return false;
+    if (query->pid && !(thread && bb_id_filter_matches(&search->pid, thread->process->pid,
+                                                       thread->process->label)))
+        return false;
+    if (query->tid && !(thread && bb_id_filter_matches(&search->tid, thread->tid, thread->label)))
+        return false;
+    return (!query->category || category_matches(slice->category, query->category)) &&
+           (!query->task || (slice->task && slice->task->id == query->task)) &&
+           slice->end_ns - slice->start_ns >= query->min_duration_ns && in_range(search, slice);
+}
+
+static int add_to(struct group *group, const struct bobbin_slice *slice)
+{
+    int64_t duration_ns = slice->end_ns - slice->start_ns;
+    if (slice->flags & BOBBIN_UNFINISHED) {
+        group->seen.unfinished++;
+        group->seen.unfinished_ns = bb_add_saturating(group->seen.unfinished_ns, duration_ns);
+        return 0;
+    }
+    if (slice->flags & BOBBIN_HAS_WORK) {
+        group->mixed_units |= group->has_work && group->unit != slice->as.span.work_unit;
+        group->has_work = true;
+        group->unit = slice->as.span.work_unit;
+        group->seen.work += slice->as.span.work;
+        group->work_ns = bb_add_saturating(group->work_ns, duration_ns);
+    }
+    return bb_histogram_add(&group->durations, duration_ns);
+}
+
+static uint64_t group_word(uint32_t group_by, const struct bobbin_slice *slice)
+{
+    switch (group_by) {
+    case BOBBIN_GROUP_NAME:
+        return slice->name->hash;
+    case BOBBIN_GROUP_CATEGORY:
+        return slice->category && slice->category->length ? slice->category->hash : 0;
+    case BOBBIN_GROUP_PROCESS:
+        return slice->thread ? (uintptr_t)slice->thread->process : 0;
+    case BOBBIN_GROUP_THREAD:
+        return (uintptr_t)slice->thread;
+    case BOBBIN_GROUP_TASK:
+        return slice->task ? slice->task->number : 0;
+    default:
+        return slice->kind;
+    }
+}
+
+static int start_group(struct group *group, uint32_t group_by, const struct bobbin_slice *slice)
+{
+    struct bb_buffer *key = &group->key;
+    switch (group_by) {
+    case BOBBIN_GROUP_NAME:
+        return bb_buffer_printf(key, "%s", slice->name->data);
+    case BOBBIN_GROUP_CATEGORY:
+        return bb_buffer_printf(key, "%s", slice->category ? slice->category->data : "");
+    case BOBBIN_GROUP_PROCESS:
+        group->owner = slice->thread ? slice->thread->process : NULL;
+        return 0;
+    case BOBBIN_GROUP_THREAD:
+        group->owner = slice->thread;
+        return 0;
+    case BOBBIN_GROUP_TASK:
+        return slice->task ? bb_buffer_printf(key, "%s %s", bb_task_id_text(slice->task->id).text,
+                                              slice->task->name->data)
+                           : 0;
+    default:
+        return bb_buffer_printf(key, "%s", bb_slice_kind_name(slice->kind));
+    }
+}
+
+static int add_to_group(struct search *search, const struct bobbin_slice *slice)
+{
+    uint64_t word = group_word(search->query.group_by, slice);
+    struct group *group = bb_map_get_pointer(&search->groups, word, 0);
+    if (!group) {
+        group = calloc(1, sizeof *group);
+        if (!group || bb_vector_push(&search->answer->groups, group) < 0) {
+            free(group);
+            return bb_fail_memory();
+        }
+        BB_TRY(bb_map_put_pointer(&search->groups, word, 0, group));
+        BB_TRY(start_group(group, search->query.group_by, slice));
+    }
+    return add_to(group, slice);
+}
+
+static int on_slice(void *context, struct bobbin_slice *slice)
+{
+    struct search *search = context;
+    if (!matches(search, slice))
+        return 0;
+    BB_TRY(add_to(&search->answer->whole, slice));
+    if (search->query.group_by)
+        BB_TRY(add_to_group(search, slice));
+    return search->query.match ? search->query.match(search->query.context, slice) : 0;
+}
+
+static int on_mark(void *context, const struct bobbin_mark *mark)
+{
+    if (mark->kind != BOBBIN_MARK_INSTANT && mark->kind != BOBBIN_MARK_ASYNC_INSTANT &&
+        mark->kind != BOBBIN_MARK_USER)
+        return 0;
+    struct bobbin_slice slice = {
+        .size = sizeof slice,
+        .kind = BOBBIN_SLICE_INSTANT,
+        .start_ns = mark->time_ns,
+        .end_ns = mark->time_ns,
+        .name = mark->name,
+        .category = mark->category,
+        .args = mark->args,
+        .thread = mark->thread,
+        .end_thread = mark->thread,
+        .task = mark->task,
+    };
+    return on_slice(context, &slice);
+}
+
+static int finish_group(struct group *group, uint32_t group_by)
+{
+    struct bobbin_totals *totals = &group->seen;
+    const struct bb_histogram *durations = &group->durations;
+    if (group->owner && group_by == BOBBIN_GROUP_THREAD)
+        BB_TRY(bb_thread_describe(&group->key, group->owner));
+    else if (group->owner)
+        BB_TRY(bb_process_describe(&group->key, group->owner));
+    totals->size = sizeof *totals;
+    totals->key = group->key.items ? (const char *)group->key.items : "";
+    totals->count = durations->count;
+    totals->total_ns = durations->total;
+    totals->mean_ns = durations->count ? (double)durations->total / (double)durations->count : NAN;
+    totals->min_ns = durations->min;
+    totals->p50_ns = bb_histogram_percentile(durations, 0.5);
+    totals->p90_ns = bb_histogram_percentile(durations, 0.9);
+    totals->p99_ns = bb_histogram_percentile(durations, 0.99);
+    totals->p999_ns = bb_histogram_percentile(durations, 0.999);
+    totals->max_ns = durations->max;
+    bb_histogram_free(&group->durations);
+    if (!group->has_work || group->mixed_units) {
+        totals->work = 0;
+        return 0;
+    }
+    totals->work_unit = group->unit_copy = strdup(group->unit ? group->unit->data : "");
+    totals->work_per_second = group->work_ns ? totals->work * 1e9 / (double)group->work_ns : NAN;
+    return group->unit_copy ? 0 : bb_fail_memory();
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+    const struct bobbin_totals *a = &(*(struct group *const *)left)->seen;
+    const struct bobbin_totals *b = &(*(struct group *const *)right)->seen;
+    if (a->total_ns != b->total_ns)
+        return a->total_ns > b->total_ns ? -1 : 1;
+    if (a->count != b->count)
+        return a->count > b->count ? -1 : 1;
+    return strcmp(a->key, b->key);
+}
+
+static int run_search(struct bobbin_model *model, struct search *search)
+{
+    struct bobbin_observer observer = {
+        .size = sizeof observer,
+        .context = search,
+        .slice_end = on_slice,
+        .mark = search->query.kinds & 1U << BOBBIN_SLICE_INSTANT ? on_mark : NULL,
+    };
+    int result = bobbin_model_run(model, &observer);
+    if (result != 0)
+        return result;
+    struct bobbin_answer *answer = search->answer;
+    BB_TRY(finish_group(&answer->whole, BOBBIN_GROUP_NONE));
+    for (size_t i = 0; i < answer->groups.count; i++)
+        BB_TRY(finish_group(answer->groups.items[i], search->query.group_by));
+    if (answer->groups.count)
+        qsort(answer->groups.items, answer->groups.count, sizeof(struct group *), compare_groups);
+    return 0;
+}
+
+int bobbin_model_query(struct bobbin_model *model, const struct bobbin_query *query,
+                       struct bobbin_answer **answer)
+{
+    *answer = NULL;
+    if (!query || query->size < sizeof query->size)
+        return bb_fail(EINVAL, "set the query's size to sizeof(struct bobbin_query)");
+    struct search search = {.summary = &model->summary};
+    memcpy(&search.query, query, BB_MIN(query->size, sizeof *query));
+    query = &search.query;
+    if (query->group_by > BOBBIN_GROUP_KIND)
+        return bb_fail(EINVAL, "a query cannot group by %" PRIu32, query->group_by);
+    if (query->to_ns && query->to_ns <= query->from_ns)
+        return bb_fail(EINVAL, "the query's time range must end after it starts");
+    if (!query->kinds)
+        search.query.kinds = ~(1U << BOBBIN_SLICE_INSTANT);
+    search.name_length = query->name ? strlen(query->name) : 0;
+    search.pid = bb_id_filter_of(query->pid);
+    search.tid = bb_id_filter_of(query->tid);
+    search.answer = calloc(1, sizeof *search.answer);
+    if (!search.answer)
+        return bb_fail_memory();
+    int result = run_search(model, &search);
+    bb_map_free(&search.groups);
+    if (result == 0)
+        *answer = search.answer;
+    else
+        bobbin_answer_free(search.answer);
+    return result;
+}
+
+const struct bobbin_totals *bobbin_answer_totals(const struct bobbin_answer *answer)
+{
+    return &answer->whole.seen;
+}
+
+const struct bobbin_totals *bobbin_answer_group(const struct bobbin_answer *answer, size_t index)
+{
+    return index < answer->groups.count ? &answer->groups.items[index]->seen : NULL;
+}
+
+static void clear_group(struct group *group)
+{
+    bb_histogram_free(&group->durations);
+    free(group->key.items);
+    free(group->unit_copy);
+}
+
+void bobbin_answer_free(struct bobbin_answer *answer)
+{
+    if (!answer)
+        return;
+    for (size_t i = 0; i < answer->groups.count; i++) {
+        clear_group(answer->groups.items[i]);
+        free(answer->groups.items[i]);
+    }
+    clear_group(&answer->whole);
+    free(answer->groups.items);
+    free(answer);
+}
