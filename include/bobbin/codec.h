@@ -12,6 +12,12 @@
 extern "C" {
 #endif
 
+/* The encoder cuts a longer string or a deeper stack, and marks the event with BOBBIN_VALUE_CUT. It
+ * refuses a list or map that has more items, those of the ones inside it included. */
+#define BOBBIN_MAX_TEXT_BYTES (16 << 20)
+#define BOBBIN_MAX_STACK_DEPTH (1 << 16)
+#define BOBBIN_MAX_ITEMS (1 << 20)
+
 /* Who an event belongs to. The kernel reuses ids, so serial numbers tell their holders apart.
  * Serials of 0 mean "whoever has this id at the time". */
 struct bobbin_thread {
@@ -107,6 +113,48 @@ typedef int bobbin_visitor(void *context, const struct bobbin_event *event);
  * error, or what the visitor returned to stop. Each call starts from the beginning. */
 BOBBIN_API int bobbin_decoder_visit(struct bobbin_decoder *decoder, bobbin_visitor *visitor,
                                     void *context);
+
+/* All the events of a trace, in the order of a visit. Any number of threads may read them. */
+struct bobbin_events;
+
+/* Decodes every event into the decoder's own buffers, where they last until it closes. */
+BOBBIN_API int bobbin_decoder_borrow_all(struct bobbin_decoder *decoder,
+                                         const struct bobbin_events **events);
+
+/* Decodes every event into memory that the caller owns. The events outlast the decoder and its
+ * input, until bobbin_events_free. */
+BOBBIN_API int bobbin_decoder_read_all(struct bobbin_decoder *decoder,
+                                       struct bobbin_events **events);
+
+BOBBIN_API size_t bobbin_events_count(const struct bobbin_events *events);
+
+/* Returns NULL past the last event. */
+BOBBIN_API const struct bobbin_event *bobbin_events_at(const struct bobbin_events *events,
+                                                       size_t index);
+
+/* Frees what bobbin_decoder_read_all gave. NULL is fine. */
+BOBBIN_API void bobbin_events_free(struct bobbin_events *events);
+
+/* Events of one type with the same fields present, as arrays of count elements. */
+struct bobbin_batch {
+    uint32_t size;
+    uint32_t flags; /* BOBBIN_EVENT_CHECKPOINT */
+    size_t count;
+    const struct bobbin_schema *schema;
+    uint64_t present;
+    const int64_t *times_ns;
+    const struct bobbin_thread *const *threads;
+    const union bobbin_value *const *columns; /* one per field; those that are absent are NULL */
+};
+
+/* Returns 0 to go on. The batch and what it points to last until the visitor returns. */
+typedef int bobbin_batch_visitor(void *context, const struct bobbin_batch *batch);
+
+/* Visits every event once, a column at a time: the fastest way to count or sum. A batch keeps the
+ * order in which its events were written, which need not be that of time. Returns as
+ * bobbin_decoder_visit does. */
+BOBBIN_API int bobbin_decoder_visit_columns(struct bobbin_decoder *decoder,
+                                            bobbin_batch_visitor *visitor, void *context);
 
 /* What the reader noticed and read past, such as damage or a missing end: one sentence for each
  * index from 0, then NULL. Complete after a visit. */

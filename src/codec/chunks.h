@@ -24,6 +24,7 @@ void bb_encoder_set_compression(struct bobbin_encoder *encoder,
 
 struct bb_framing {
     uint8_t uuid[16];   /* of the first chunk */
+    uint64_t part;      /* of the last chunk */
     size_t whole_bytes; /* up to the end of the last whole block */
     bool finished;      /* that block is an end mark */
     int64_t first_ns; /* the range of events outside checkpoints; first > last if there are none */
@@ -43,6 +44,11 @@ int bb_decoder_adopt(const char *name, const void *bytes, size_t size_bytes,
 
 /* Adds a sentence to those that bobbin_decoder_warning gives. */
 void bb_decoder_warn(struct bobbin_decoder *decoder, const char *format, ...) BB_PRINTF(2, 3);
+
+/* Later visits give only the types for which wanted is true, and decode little of a block that has
+ * none of them. It is asked once for each shape of each block. NULL selects every type again. */
+typedef bool bb_schema_filter(void *context, const struct bobbin_schema *schema);
+void bb_decoder_select(struct bobbin_decoder *decoder, bb_schema_filter *wanted, void *context);
 
 /* How far the running visit has come, from 0 to 1. */
 double bb_decoder_progress(const struct bobbin_decoder *decoder);

@@ -1,2 +1,20 @@
 pkginclude_HEADERS += include/bobbin/codec.h include/bobbin/kinds.h
-libcore_la_SOURCES += src/codec/chunks.h src/codec/kinds.c src/codec/kinds.h
+libcore_la_SOURCES += src/codec/batches.c src/codec/block.c src/codec/block.h \
+	src/codec/catalog.c src/codec/catalog.h src/codec/chunks.h src/codec/collect.c \
+	src/codec/decoder.c src/codec/decoder.h src/codec/definitions.c src/codec/definitions.h \
+	src/codec/encode.c src/codec/encoder.c src/codec/encoder.h src/codec/format.c \
+	src/codec/format.h src/codec/index.c src/codec/inspect.c src/codec/inspect.h \
+	src/codec/kernels.c src/codec/kernels.h src/codec/kernels_avx2.c src/codec/kinds.c \
+	src/codec/kinds.h src/codec/load.c src/codec/merge.c src/codec/pack.c src/codec/pack.h \
+	src/codec/pool.c src/codec/pool.h src/codec/region.c src/codec/region.h src/codec/schema.c \
+	src/codec/schema.h src/codec/source.c src/codec/source.h src/codec/stage.c \
+	src/codec/stage.h src/codec/tables.c src/codec/tables.h src/codec/unpack.c \
+	src/codec/unpack.h
+tools_bobbin_SOURCES += tools/dump.c tools/dump_line.c tools/dump_line.h tools/verify.c
+
+check_PROGRAMS += tests/codec/suite
+TESTS += tests/codec/suite
+tests_codec_suite_SOURCES = tests/codec/random_trace.c tests/codec/random_trace.h \
+	tests/codec/round_trip.c
+tests_codec_suite_CFLAGS = $(TEST_CFLAGS)
+tests_codec_suite_LDADD = $(TEST_LIBS)

@@ -1,0 +1,88 @@
+/* Reads all events at once. They point into the blocks' own values, which are kept, not copied. */
+#include "codec/decoder.h"
+
+struct bobbin_events {
+    struct bobbin_event *items;
+    size_t count;
+    struct bb_region region;
+    struct bb_catalog *catalog; /* held by events that may outlive their decoder */
+};
+
+static int append(void *context, const struct bb_open_block *open, const struct bb_record *records,
+                  size_t count)
+{
+    struct bobbin_events *events = context;
+    const struct bb_block block = open->block;
+    uint32_t flags = bb_chunk_event_flags(open->chunk);
+    struct bobbin_event *event = events->items + events->count;
+    for (size_t i = 0; i < count; i++, event++) {
+        event->size = sizeof *event;
+        event->flags = flags;
+        bb_event_fill(event, &block, &records[i]);
+    }
+    events->count += count;
+    return 0;
+}
+
+static int collect_into(struct bobbin_decoder *decoder, struct bobbin_events *events)
+{
+    struct bb_budget *budget = &decoder->workspace.budget;
+    BB_TRY(bb_visit_begin(decoder));
+    decoder->keeper = &events->region;
+    int result = bb_region_allocate(&events->region, budget,
+                                    decoder->event_count * sizeof *events->items, &events->items);
+    if (result == -E2BIG)
+        result = bb_fail(E2BIG, "%s is refused: %s", decoder->name, bobbin_error_message());
+    if (result == 0)
+        result = bb_merge_until(decoder, INT64_MAX, append, events);
+    result = bb_visit_end(decoder, result);
+    budget->used_bytes -= events->region.charged_bytes; /* later visits start afresh */
+    return result;
+}
+
+static int collect(struct bobbin_decoder *decoder, struct bobbin_events **events)
+{
+    struct bobbin_events *made = calloc(1, sizeof *made);
+    int result = made ? collect_into(decoder, made) : bb_fail_memory();
+    if (result < 0)
+        bobbin_events_free(made);
+    else
+        *events = made;
+    return result;
+}
+
+int bobbin_decoder_borrow_all(struct bobbin_decoder *decoder, const struct bobbin_events **events)
+{
+    *events = NULL;
+    if (!decoder->borrowed)
+        BB_TRY(collect(decoder, &decoder->borrowed));
+    *events = decoder->borrowed;
+    return 0;
+}
+
+int bobbin_decoder_read_all(struct bobbin_decoder *decoder, struct bobbin_events **events)
+{
+    *events = NULL;
+    BB_TRY(collect(decoder, events));
+    (*events)->catalog = bb_catalog_hold(decoder->workspace.catalog);
+    return 0;
+}
+
+size_t bobbin_events_count(const struct bobbin_events *events)
+{
+    return events->count;
+}
+
+const struct bobbin_event *bobbin_events_at(const struct bobbin_events *events, size_t index)
+{
+    return index < events->count ? &events->items[index] : NULL;
+}
+
+void bobbin_events_free(struct bobbin_events *events)
+{
+    if (!events)
+        return;
+    bb_region_free(&events->region, NULL);
+    bb_catalog_release(events->catalog);
+    free(events);
+}

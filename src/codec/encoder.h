@@ -1,0 +1,56 @@
+/* The encoder's state, which encoder.c (its life and its blocks) and encode.c (its events) share.
+ */
+#ifndef BB_CODEC_ENCODER_H
+#define BB_CODEC_ENCODER_H
+
+#include "codec/stage.h"
+#include "codec/tables.h"
+
+/* A caller's handles outlast a chunk, whose tables take an entry only when an event uses it. */
+struct bb_handles {
+    struct bb_pool pool;
+    BB_VECTOR(uint32_t) ids; /* by handle: its number in the chunk, or 0. Handle 0 has a place. */
+};
+
+struct bobbin_encoder {
+    BB_VECTOR(struct bb_shape *) recent; /* by type: its latest shape, or one with no room */
+    size_t block_events;
+    uint32_t thread; /* of the latest event */
+    struct bb_handles names;
+    struct bb_handles threads;
+    struct bb_handles schemas;
+    BB_VECTOR(struct bb_layout) layouts; /* by type */
+    struct bb_shape no_shape;
+    struct bb_tables tables;
+    struct bb_packer packer;
+    struct bb_buffer scratch;
+
+    struct bb_map type_by_address; /* of the schemas that bobbin_encode_event has met */
+
+    struct bb_chunk_header chunk;
+    bool chunk_begun; /* its header is written */
+    bool caller_cuts;
+    bool finished;
+    uint16_t sequence;
+    size_t chunk_bytes;
+    int failure; /* a block was lost, so nothing more may be written */
+
+    struct bb_buffer out; /* the block being built, or the whole of a trace in memory */
+    int (*write)(void *context, const void *bytes, size_t size_bytes);
+    void *context;
+    char *path;
+    int fd;
+
+    struct bb_stage stage;
+};
+
+/* Gives the encoder's lasting failure, if it has one. */
+int bb_encoder_check(const struct bobbin_encoder *encoder);
+
+/* Writes the staged events as a block, and cuts the chunk if it has grown large. */
+int bb_encoder_end_block(struct bobbin_encoder *encoder);
+
+/* Writes the staged events, and starts a chunk with these flags. Handles stay valid. */
+int bb_encoder_cut(struct bobbin_encoder *encoder, uint32_t chunk_flags);
+
+#endif

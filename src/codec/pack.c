@@ -1,0 +1,193 @@
+/* Chooses a transform for each column and a packing for each plane. */
+#include "codec/pack.h"
+
+enum {
+    TAG_BYTES = 4,         /* holds the tag of any packing within the format's limits */
+    WORTH_ZSTD_BYTES = 64, /* below this, a frame's own overhead eats the gain */
+    FAST_LEVEL = 1,
+    SMALL_LEVEL = 9,
+    SAMPLES = 32,
+};
+
+/* Each packing gives its size, or 0 where it does not pay. out has room for size_bytes. */
+
+static size_t pack_sparse(uint8_t *out, const uint8_t *bytes, size_t size_bytes, size_t one_in)
+{
+    uint8_t *end = out;
+    size_t next = 0;
+    for (size_t i = 0; i < size_bytes; i++) {
+        for (uint64_t word; i + sizeof word < size_bytes; i += sizeof word) {
+            memcpy(&word, bytes + i, sizeof word);
+            if (word) {
+                i += (size_t)__builtin_ctzll(word) / 8;
+                break;
+            }
+        }
+        if (!bytes[i])
+            continue;
+        size_t used = (size_t)(end - out);
+        if (used > 32 + i / one_in || used + TAG_BYTES + 2 > size_bytes)
+            return 0;
+        end = bb_varint_store(end, i - next);
+        *end++ = bytes[i];
+        next = i + 1;
+    }
+    return (size_t)(end - out);
+}
+
+static size_t pack_zstd(struct bb_packer *packer, uint8_t *out, const uint8_t *bytes,
+                        size_t size_bytes)
+{
+    if (packer->compression == BOBBIN_COMPRESS_NONE || size_bytes < WORTH_ZSTD_BYTES)
+        return 0;
+    if (!packer->zstd)
+        packer->zstd = ZSTD_createCCtx();
+    if (!packer->zstd)
+        return 0;
+    int level = packer->compression == BOBBIN_COMPRESS_SMALL ? SMALL_LEVEL : FAST_LEVEL;
+    size_t size =
+        ZSTD_compressCCtx(packer->zstd, out, size_bytes - TAG_BYTES, bytes, size_bytes, level);
+    return ZSTD_isError(size) ? 0 : size;
+}
+
+int bb_pack_bytes(struct bb_packer *packer, struct bb_buffer *out, const uint8_t *bytes,
+                  size_t size_bytes)
+{
+    BB_TRY(bb_vector_reserve(out, out->count + TAG_BYTES + size_bytes));
+    uint8_t *tag = out->items + out->count;
+    uint8_t *packed = tag + TAG_BYTES;
+    size_t one_in = packer->compression == BOBBIN_COMPRESS_NONE ? 8 : 64;
+    enum bb_packing packing = BB_PACKING_SPARSE;
+    size_t size = pack_sparse(packed, bytes, size_bytes, one_in);
+    if (!size) {
+        packing = BB_PACKING_ZSTD;
+        size = pack_zstd(packer, packed, bytes, size_bytes);
+    }
+    uint8_t *body = bb_varint_store(tag, size ? size << 2 | packing : BB_PACKING_RAW);
+    if (size)
+        memmove(body, packed, size);
+    else
+        memcpy(body, bytes, size = size_bytes);
+    out->count = (size_t)(body - out->items) + size;
+    return 0;
+}
+
+static unsigned plane_mask(uint64_t bits)
+{
+    unsigned mask = 0;
+    for (unsigned p = 0; bits; p++, bits >>= 8)
+        mask |= (unsigned)((bits & 0xff) != 0) << p;
+    return mask;
+}
+
+static int pack_planes(struct bb_packer *packer, struct bb_buffer *out, const uint64_t *values,
+                       size_t count, enum bb_transform transform, struct bb_survey survey)
+{
+    unsigned mask = plane_mask(transform == BB_TRANSFORM_XOR ? survey.xor_bits : survey.delta_bits);
+    BB_TRY(bb_vector_reserve(out, out->count + 2 + BB_MAX_VARINT_BYTES));
+    uint8_t *head = out->items + out->count;
+    *head++ = (uint8_t)transform;
+    head = bb_varint_store(head, values[0]);
+    *head++ = (uint8_t)mask;
+    out->count = (size_t)(head - out->items);
+    if (!mask)
+        return 0;
+
+    size_t stride = (count + 63) / 64 * 64 | 64; /* an odd number of cache lines */
+    BB_TRY(bb_vector_reserve(&packer->planes, BB_PLANES * stride));
+    uint8_t *planes[BB_PLANES];
+    for (unsigned p = 0; p < BB_PLANES; p++)
+        planes[p] = mask >> p & 1 ? packer->planes.items + p * stride : NULL;
+    packer->kernels->split(values, count, transform, planes);
+    for (unsigned p = 0; p < BB_PLANES; p++)
+        if (planes[p])
+            BB_TRY(bb_pack_bytes(packer, out, planes[p], count));
+    return 0;
+}
+
+/* Judges by a sample, since a few jumps say little about a column that mostly creeps. */
+static enum bb_transform guess_transform(const uint64_t *values, size_t count)
+{
+    int bits_saved = 0;
+    int samples = 0;
+    for (size_t i = 1; i < count; i += count / SAMPLES | 1, samples++)
+        bits_saved += __builtin_clzll(bb_zigzag(values[i] - values[i - 1]) | 1) -
+                      __builtin_clzll((values[i] ^ values[0]) | 1);
+    return bits_saved > 2 * samples ? BB_TRANSFORM_DELTA : BB_TRANSFORM_XOR;
+}
+
+/* Keeps the shorter of two encodings that lie end to end, at start and at rival. */
+static void keep_shorter(struct bb_buffer *out, size_t start, size_t rival)
+{
+    size_t rival_bytes = out->count - rival;
+    if (rival_bytes < rival - start) {
+        memmove(out->items + start, out->items + rival, rival_bytes);
+        out->count = start + rival_bytes;
+    } else {
+        out->count = rival;
+    }
+}
+
+static int pack_plain(struct bb_packer *packer, struct bb_buffer *out, const uint64_t *values,
+                      size_t count)
+{
+    struct bb_survey survey = packer->kernels->survey(values, count);
+    if (survey.xor_bits && packer->compression == BOBBIN_COMPRESS_SMALL) {
+        size_t start = out->count;
+        BB_TRY(pack_planes(packer, out, values, count, BB_TRANSFORM_XOR, survey));
+        size_t rival = out->count;
+        BB_TRY(pack_planes(packer, out, values, count, BB_TRANSFORM_DELTA, survey));
+        keep_shorter(out, start, rival);
+        return 0;
+    }
+    enum bb_transform transform =
+        survey.xor_bits <= UINT8_MAX ? BB_TRANSFORM_XOR : guess_transform(values, count);
+    return pack_planes(packer, out, values, count, transform, survey);
+}
+
+/* Appends nothing if the values seldom repeat. */
+static int pack_dictionary(struct bb_packer *packer, struct bb_buffer *out, const uint64_t *values,
+                           size_t count)
+{
+    bb_map_clear(&packer->seen);
+    packer->entries.count = 0;
+    BB_TRY(bb_vector_reserve(&packer->indexes, count));
+    for (size_t i = 0; i < count; i++) {
+        uint64_t number = bb_map_get(&packer->seen, values[i], 0);
+        if (!number) {
+            if (packer->entries.count >= count / 4)
+                return 0;
+            BB_TRY(bb_vector_push(&packer->entries, values[i]));
+            number = packer->entries.count;
+            BB_TRY(bb_map_put(&packer->seen, values[i], 0, number));
+        }
+        packer->indexes.items[i] = number - 1;
+    }
+    BB_TRY(bb_varint_append(out, BB_TRANSFORM_DICTIONARY));
+    BB_TRY(bb_varint_append(out, packer->entries.count));
+    BB_TRY(pack_plain(packer, out, packer->entries.items, packer->entries.count));
+    return pack_plain(packer, out, packer->indexes.items, count);
+}
+
+int bb_pack_column(struct bb_packer *packer, struct bb_buffer *out, const uint64_t *values,
+                   size_t count)
+{
+    size_t start = out->count;
+    BB_TRY(pack_plain(packer, out, values, count));
+    size_t rival = out->count;
+    if (packer->compression != BOBBIN_COMPRESS_SMALL || rival - start < WORTH_ZSTD_BYTES)
+        return 0;
+    BB_TRY(pack_dictionary(packer, out, values, count));
+    if (out->count > rival)
+        keep_shorter(out, start, rival);
+    return 0;
+}
+
+void bb_packer_free(struct bb_packer *packer)
+{
+    ZSTD_freeCCtx(packer->zstd);
+    bb_vector_free(&packer->planes);
+    bb_map_free(&packer->seen);
+    bb_vector_free(&packer->entries);
+    bb_vector_free(&packer->indexes);
+}

@@ -1,0 +1,82 @@
+/* The events of the next block, held as columns of words. Events that have the same type and the
+ * same fields present share a shape, so an absent field takes neither time nor room. */
+#ifndef BB_CODEC_STAGE_H
+#define BB_CODEC_STAGE_H
+
+#include "codec/pack.h"
+
+/* What the encoder keeps of a schema. */
+struct bb_layout {
+    uint64_t required;
+    uint64_t optional; /* with BOBBIN_VALUE_CUT */
+    uint8_t types[BOBBIN_MAX_FIELDS];
+};
+
+/* Column 0 holds steps of time. The present fields follow in the order of places: numbers, then
+ * names, then the rest, so that each group has a loop with no test of its type. */
+struct bb_shape {
+    uint64_t optional;
+    uint64_t chosen; /* the optional bits that are set */
+    uint64_t *cells;
+    size_t count;
+    size_t capacity; /* of each column, and the distance between two */
+    uint8_t index;
+    uint8_t number_end;
+    uint8_t name_end;
+    uint8_t field_count;
+    uint8_t places[BOBBIN_MAX_FIELDS];
+    uint8_t types[BOBBIN_MAX_FIELDS];
+    uint32_t type;
+    uint32_t schema_id;
+    uint64_t present;
+    size_t cell_capacity;
+};
+
+/* A value that holds for stretches of events. */
+struct bb_runs {
+    BB_VECTOR(uint64_t) starts;
+    BB_VECTOR(uint64_t) values;
+};
+
+struct bb_stage {
+    size_t count;
+    int64_t time_ns; /* of the latest event */
+    int64_t first_ns;
+    int64_t last_ns;      /* of the runs that have ended */
+    struct bb_runs times; /* a run ends where time steps back */
+    struct bb_runs threads;
+    struct bb_map shape_by_key; /* (type, present) */
+    size_t shape_count;
+    struct bb_shape *shapes[BB_MAX_SHAPES]; /* those past the count wait to be used again */
+    uint8_t order[BB_MAX_BLOCK_EVENTS];     /* the shape of each event */
+};
+
+/* There must be room for another shape. */
+int bb_stage_add_shape(struct bb_stage *stage, uint32_t type, uint32_t schema_id,
+                       const struct bb_layout *layout, uint64_t present, struct bb_shape **shape);
+
+/* Adds an event, whose words stand at their fields' places. A failure changes nothing. */
+int bb_stage_add(struct bb_stage *stage, struct bb_shape *shape, uint32_t thread_id,
+                 int64_t time_ns, const uint64_t *words);
+
+/* Appends the payload of an events block and describes it in the header. Clear the stage next. */
+int bb_stage_write(struct bb_stage *stage, struct bb_packer *packer, struct bb_buffer *out,
+                   struct bb_block_header *header);
+
+void bb_stage_clear(struct bb_stage *stage);
+void bb_stage_free(struct bb_stage *stage);
+
+/* Counts an event whose fields are in place, and which continues the current runs. */
+BB_ALWAYS_INLINE void bb_stage_commit(struct bb_stage *stage, struct bb_shape *shape,
+                                      int64_t time_ns)
+{
+    size_t row = shape->count;
+    size_t count = stage->count;
+    shape->cells[row] = (uint64_t)time_ns - (uint64_t)stage->time_ns;
+    shape->count = row + 1;
+    stage->time_ns = time_ns;
+    stage->count = count + 1;
+    stage->order[count] = shape->index;
+}
+
+#endif

@@ -1,0 +1,162 @@
+/* Whatever is encoded comes back, through every way of reading. */
+#include "codec/chunks.h"
+#include "codec/random_trace.h"
+
+static struct bobbin_encoder *random_trace(int round, size_t count, struct digests *expected)
+{
+    struct bobbin_encoder *encoder = open_memory_encoder((enum bobbin_compression)(round % 3));
+    encode_random_events(encoder, (uint64_t)round, count, expected);
+    ASSERT_OK(bobbin_encoder_finish(encoder));
+    return encoder;
+}
+
+static void assert_visit_gives(struct bobbin_decoder *decoder, const struct digests *expected)
+{
+    struct digests actual = digest_trace(decoder);
+    assert_same_events(&actual, expected);
+    ck_assert_pstr_eq(bobbin_decoder_warning(decoder, 0), NULL);
+    bb_vector_free(&actual);
+}
+
+static void check_round_trip(int round, size_t count)
+{
+    struct digests expected = {0};
+    struct bobbin_encoder *encoder = random_trace(round, count, &expected);
+    struct bobbin_decoder *decoder = open_encoded(encoder);
+    assert_visit_gives(decoder, &expected);
+    bobbin_decoder_close(decoder);
+    bobbin_encoder_close(encoder);
+    bb_vector_free(&expected);
+}
+
+TEST_ROUNDS(random_events_come_back_in_stable_time_order, 4)
+{
+    for (int round = _i * 24; round < (_i + 1) * 24; round++)
+        check_round_trip(round, (size_t)(round * round / 5));
+}
+
+TEST_ROUNDS(events_of_many_full_blocks_come_back, 4)
+{
+    check_round_trip(101 + _i, 70000);
+}
+
+static void assert_events_are(const struct bobbin_events *events, const struct digests *expected)
+{
+    struct digests actual = {0};
+    for (size_t i = 0; i < bobbin_events_count(events); i++)
+        digest_event(&actual, bobbin_events_at(events, i));
+    ck_assert_ptr_null(bobbin_events_at(events, actual.count));
+    assert_same_events(&actual, expected);
+    bb_vector_free(&actual);
+}
+
+TEST_ROUNDS(borrowed_events_last_with_the_decoder_and_owned_ones_outlast_it, 6)
+{
+    struct digests expected = {0};
+    struct bobbin_encoder *encoder = random_trace(200 + _i, (size_t)_i * 600, &expected);
+    struct bobbin_decoder *decoder = open_encoded(encoder);
+    const struct bobbin_events *borrowed;
+    struct bobbin_events *owned;
+    ASSERT_OK(bobbin_decoder_borrow_all(decoder, &borrowed));
+    ASSERT_OK(bobbin_decoder_read_all(decoder, &owned));
+    assert_visit_gives(decoder, &expected);
+    assert_events_are(borrowed, &expected);
+    bobbin_decoder_close(decoder);
+    bobbin_encoder_close(encoder);
+    assert_events_are(owned, &expected);
+    bobbin_events_free(owned);
+    bb_vector_free(&expected);
+}
+
+static int digest_batch(void *digests, const struct bobbin_batch *batch)
+{
+    for (size_t row = 0; row < batch->count; row++) {
+        union bobbin_value values[BOBBIN_MAX_FIELDS] = {0};
+        for (uint32_t i = 0; i < batch->schema->field_count; i++) {
+            ASSERT_QUIETLY((batch->columns[i] != NULL) == (batch->present >> i & 1));
+            if (batch->columns[i])
+                values[i] = batch->columns[i][row];
+        }
+        digest_event(digests,
+                     &(struct bobbin_event){0, batch->flags, batch->times_ns[row], batch->schema,
+                                            batch->threads[row], values, batch->present});
+    }
+    return 0;
+}
+
+/* The same for the same events in any order. */
+static uint64_t sum_of(const struct digests *digests)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < digests->count; i++)
+        sum += (digests->items[i].hash | 1) * (2 * (uint64_t)digests->items[i].time_ns + 1);
+    return sum;
+}
+
+TEST_ROUNDS(columns_hold_every_event_once, 6)
+{
+    struct digests expected = {0};
+    struct digests actual = {0};
+    struct bobbin_encoder *encoder = random_trace(300 + _i, 3000, &expected);
+    struct bobbin_decoder *decoder = open_encoded(encoder);
+    ASSERT_OK(bobbin_decoder_visit_columns(decoder, digest_batch, &actual));
+    ck_assert_uint_eq(actual.count, expected.count);
+    ck_assert_uint_eq(sum_of(&actual), sum_of(&expected));
+    bobbin_decoder_close(decoder);
+    bobbin_encoder_close(encoder);
+    bb_vector_free(&expected);
+    bb_vector_free(&actual);
+}
+
+static int encode_again(void *encoder, const struct bobbin_event *event)
+{
+    return bobbin_encode_event(encoder, event);
+}
+
+TEST_ROUNDS(decoded_events_can_be_encoded_again, 6)
+{
+    struct digests expected = {0};
+    struct bobbin_encoder *encoder = random_trace(400 + _i, 2000, &expected);
+    struct bobbin_decoder *decoder = open_encoded(encoder);
+    struct bobbin_encoder *copier = open_memory_encoder(BOBBIN_COMPRESS_SMALL);
+    ASSERT_OK(bobbin_decoder_visit(decoder, encode_again, copier));
+    ASSERT_OK(bobbin_encoder_finish(copier));
+    bobbin_decoder_close(decoder);
+    decoder = open_encoded(copier);
+    assert_visit_gives(decoder, &expected);
+    bobbin_decoder_close(decoder);
+    bobbin_encoder_close(copier);
+    bobbin_encoder_close(encoder);
+    bb_vector_free(&expected);
+}
+
+static bool is_first_type(void *context, const struct bobbin_schema *schema)
+{
+    (void)context;
+    return strcmp(schema->name, "type0") == 0;
+}
+
+static int digest_first_type(void *digests, const struct bobbin_event *event)
+{
+    return is_first_type(NULL, event->schema) ? digest_event(digests, event) : 0;
+}
+
+TEST_ROUNDS(a_selection_gives_just_its_types, 6)
+{
+    struct digests all = {0};
+    struct digests expected = {0};
+    struct digests batched = {0};
+    struct bobbin_encoder *encoder = random_trace(500 + _i, 3000, &all);
+    struct bobbin_decoder *decoder = open_encoded(encoder);
+    ASSERT_OK(bobbin_decoder_visit(decoder, digest_first_type, &expected));
+    bb_decoder_select(decoder, is_first_type, NULL);
+    assert_visit_gives(decoder, &expected);
+    ck_assert(bb_decoder_progress(decoder) == 1);
+    ASSERT_OK(bobbin_decoder_visit_columns(decoder, digest_batch, &batched));
+    ck_assert_uint_eq(sum_of(&batched), sum_of(&expected));
+    bobbin_decoder_close(decoder);
+    bobbin_encoder_close(encoder);
+    bb_vector_free(&all);
+    bb_vector_free(&expected);
+    bb_vector_free(&batched);
+}
