@@ -1,1 +1,12 @@
+pkginclude_HEADERS += include/bobbin/export.h
+libreaders_la_SOURCES += \
+	src/export/calls.c src/export/calls.h src/export/chrome.c src/export/csv.c \
+	src/export/details.c src/export/details.h src/export/export.c src/export/firefox.c \
+	src/export/format.h src/export/job.c src/export/job.h src/export/native.c \
+	src/export/output.c src/export/output.h src/export/painter.h src/export/pen.c src/export/pen.h \
+	src/export/perfetto.c src/export/proto.h src/export/sheets.c src/export/sheets.h \
+	src/export/speedscope.c src/export/spool.c src/export/spool.h \
+	src/export/timeline.c src/export/timeline.h src/export/tracks.c src/export/tracks.h
+tools_bobbin_SOURCES += tools/convert.c
+
 include tests/viewers/local.mk

@@ -1,0 +1,109 @@
+/* The table of formats, and the steps that every export takes. */
+#include <sys/stat.h>
+
+#include "base/units.h"
+#include "export/format.h"
+#include "export/timeline.h"
+
+/* The first ending that fits is taken. */
+const struct bb_format bb_formats[] = {
+    {"bobbin", ".bobbin", NULL, bb_native_write},
+    {"perfetto", ".pftrace", &bb_perfetto_painter, NULL},
+    {"speedscope", ".speedscope.json", &bb_speedscope_painter, NULL},
+    {"firefox", ".firefox.json", &bb_firefox_painter, NULL},
+    {"chrome", ".json", &bb_chrome_painter, NULL},
+    {"csv", ".csv", &bb_csv_painter, NULL},
+    {0},
+};
+
+static bool has_ending(const char *path, const char *ending)
+{
+    size_t length = bb_length_before_gz(path), ending_length = strlen(ending);
+    return length >= ending_length &&
+           strncasecmp(path + length - ending_length, ending, ending_length) == 0;
+}
+
+static int find_format(const struct bobbin_export_config *config, const struct bb_format **found)
+{
+    char known[256], *end = known;
+    for (const struct bb_format *format = bb_formats; format->name; format++) {
+        *found = format;
+        if (config->format ? strcmp(config->format, format->name) == 0
+                           : has_ending(config->output, format->ending))
+            return 0;
+        end = stpcpy(stpcpy(end, end == known ? "" : ", "),
+                     config->format ? format->name : format->ending);
+    }
+    if (config->format)
+        return bb_fail(ENOPROTOOPT, "unknown format '%s': the known ones are %s", config->format,
+                       known);
+    return bb_fail(ENOPROTOOPT,
+                   "%s: unknown ending: the known ones are %s, and each with .gz, as in .json.gz",
+                   config->output, known);
+}
+
+static int check_config(const struct bobbin_export_config *config)
+{
+    if (!config->input_count || !config->inputs || !config->output)
+        return bb_fail(EINVAL, "an export needs an input and an output");
+    if (config->from_ns < 0 || config->to_ns < 0 ||
+        (config->to_ns && config->to_ns <= config->from_ns))
+        return bb_fail(EINVAL, "an export must start at 0 or later, and end after it starts");
+    if (config->flags & ~(uint64_t)BOBBIN_EXPORT_TASK_TRACKS)
+        return bb_fail(EINVAL, "the export has a flag that this release does not know");
+    struct stat input, output;
+    if (stat(config->output, &output) < 0 || !S_ISREG(output.st_mode))
+        return 0;
+    for (size_t i = 0; i < config->input_count; i++)
+        if (stat(config->inputs[i], &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            return bb_fail(EINVAL, "%s is also an input; give the output another name",
+                           config->output);
+    return 0;
+}
+
+static void pass_on_warnings(const struct bb_job *job, const struct bb_input *input)
+{
+    const char *warning;
+    for (size_t i = 0; (warning = bobbin_decoder_warning(bobbin_model_decoder(input->model), i));
+         i++)
+        bb_job_warn(job, "%s", warning);
+    if (input->summary.lost)
+        bb_job_warn(job, "%s: %s events were lost in recording; the export marks where",
+                    input->path, bb_count_text(input->summary.lost).text);
+}
+
+static int run(struct bb_job *job, const struct bb_format *format)
+{
+    BB_TRY(bb_output_open(&job->output, job->config.output));
+    for (size_t i = 0; i < job->config.input_count; i++) {
+        job->inputs[i] = (struct bb_input){.path = job->config.inputs[i], .index = i};
+        BB_TRY(bobbin_model_open(job->inputs[i].path, &job->inputs[i].model));
+    }
+    BB_TRY(format->painter ? bb_timeline_paint(job, format->painter) : format->write(job));
+    for (size_t i = 0; i < job->config.input_count; i++)
+        pass_on_warnings(job, &job->inputs[i]);
+    /* With several inputs, a forgotten output would make the last of them the victim. */
+    return bb_output_commit(&job->output, !format->painter || job->config.input_count > 1);
+}
+
+int bobbin_export(const struct bobbin_export_config *config)
+{
+    struct bb_job job = {0};
+    if (!config)
+        return bb_fail(EINVAL, "an export needs a configuration");
+    memcpy(&job.config, config, BB_MIN(config->size, sizeof job.config));
+    BB_TRY(check_config(&job.config));
+    const struct bb_format *format;
+    BB_TRY(find_format(&job.config, &format));
+    job.inputs = calloc(job.config.input_count, sizeof *job.inputs);
+    if (!job.inputs)
+        return bb_fail_memory();
+
+    int result = run(&job, format);
+    for (size_t i = 0; i < job.config.input_count && job.inputs[i].model; i++)
+        bobbin_model_close(job.inputs[i].model);
+    free(job.inputs);
+    bb_output_close(&job.output);
+    return result;
+}

@@ -1,0 +1,207 @@
+/* Writes a draft beside the output and renames it. Where the file system allows, the draft has no
+ * name until it is whole, so that even SIGKILL leaves nothing behind. */
+#include "export/output.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/clock.h"
+
+enum { GZIP_LEVEL = 2, GZIP_WINDOW_AND_HEADER = 15 + 16, GZIP_MEMORY_LEVEL = 8 };
+
+size_t bb_length_before_gz(const char *path)
+{
+    size_t length = strlen(path);
+    return length >= 3 && strcasecmp(path + length - 3, ".gz") == 0 ? length - 3 : length;
+}
+
+int bb_write_all(int fd, const void *bytes, size_t size_bytes)
+{
+    for (size_t done = 0; done < size_bytes;) {
+        ssize_t written = write(fd, (const char *)bytes + done, size_bytes - done);
+        if (written < 0 && errno != EINTR)
+            return -1;
+        done += written > 0 ? (size_t)written : 0;
+    }
+    return 0;
+}
+
+/* The path of another file in the same folder, or NULL. */
+static char *path_beside(const char *path, const char *name)
+{
+    const char *slash = strrchr(path, '/');
+    char *result;
+    return asprintf(&result, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name) < 0
+               ? NULL
+               : result;
+}
+
+static char *draft_path_beside(const char *path)
+{
+    char name[64];
+    snprintf(name, sizeof name, ".bobbin-%d-%llx", gettid(), (unsigned long long)bb_now_ns());
+    return path_beside(path, name);
+}
+
+/* Opens a new file in the path's folder. Sets draft_path only if the file had to have a name. */
+static int open_draft(const char *path, mode_t mode, char **draft_path)
+{
+    char *folder = path_beside(path, ".");
+    bool can_link = access("/proc/self/fd", F_OK) == 0;
+    int fd = folder && can_link ? open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode) : -1;
+    free(folder);
+    if (fd >= 0)
+        return fd;
+    char *named = draft_path_beside(path);
+    fd = named ? open(named, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode) : -1;
+    if (fd >= 0)
+        *draft_path = named;
+    else
+        free(named);
+    return fd;
+}
+
+static int open_descriptor(struct bb_output *output, const char *path)
+{
+    if (strcmp(path, "-") == 0) {
+        output->name = "standard output";
+        return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    }
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode))
+        return open(path, O_WRONLY | O_CLOEXEC);
+    if (exists ? access(path, W_OK) < 0 : errno != ENOENT)
+        return -1;
+    output->path = exists ? realpath(path, NULL) : strdup(path);
+    if (!output->path)
+        return -1;
+    return open_draft(output->path, exists ? old.st_mode & 0666 : 0666, &output->draft_path);
+}
+
+int bb_output_open(struct bb_output *output, const char *path)
+{
+    *output = (struct bb_output){.name = path};
+    output->fd = open_descriptor(output, path);
+    if (output->fd < 0)
+        return bb_fail_errno("cannot write %s", output->name);
+    if (bb_length_before_gz(path) == strlen(path))
+        return 0;
+    output->gzip = calloc(1, sizeof *output->gzip);
+    if (!output->gzip || deflateInit2(output->gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_AND_HEADER,
+                                      GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+        return bb_fail_memory();
+    return 0;
+}
+
+static int write_gzipped(struct bb_output *output, bool last)
+{
+    z_stream *gzip = output->gzip;
+    gzip->next_in = output->pen.items;
+    size_t left = output->pen.count;
+    do {
+        uint8_t packed[32 * BB_KIB];
+        uInt step = (uInt)BB_MIN(left, BB_MIB);
+        gzip->avail_in = step;
+        gzip->next_out = packed;
+        gzip->avail_out = sizeof packed;
+        deflate(gzip, last && step == left ? Z_FINISH : Z_NO_FLUSH);
+        left -= step - gzip->avail_in;
+        BB_TRY(bb_write_all(output->fd, packed, sizeof packed - gzip->avail_out));
+    } while (left || gzip->avail_out == 0);
+    return 0;
+}
+
+static int write_pen(struct bb_output *output, bool last)
+{
+    BB_TRY(bb_pen_check(&output->pen));
+    if ((output->gzip ? write_gzipped(output, last)
+                      : bb_write_all(output->fd, output->pen.items, output->pen.count)) < 0)
+        return bb_fail_errno("cannot write %s", output->name);
+    output->pen.count = 0;
+    return 0;
+}
+
+int bb_output_flush(struct bb_output *output)
+{
+    return write_pen(output, false);
+}
+
+static int name_draft(struct bb_output *output)
+{
+    char self[32];
+    snprintf(self, sizeof self, "/proc/self/fd/%d", output->fd);
+    char *named = draft_path_beside(output->path);
+    if (!named || linkat(AT_FDCWD, self, AT_FDCWD, named, AT_SYMLINK_FOLLOW) < 0) {
+        free(named);
+        return -1;
+    }
+    output->draft_path = named;
+    return 0;
+}
+
+static int move_aside(const char *path)
+{
+    char *old;
+    if (asprintf(&old, "%s.old", path) < 0)
+        return bb_fail_memory();
+    int result = 0;
+    if (rename(path, old) < 0 && errno != ENOENT)
+        result = bb_fail_errno("cannot move %s to %s", path, old);
+    free(old);
+    return result;
+}
+
+int bb_output_commit(struct bb_output *output, bool keep_old)
+{
+    BB_TRY(write_pen(output, true));
+    if (output->path && !output->draft_path && name_draft(output) < 0)
+        return bb_fail_errno("cannot write %s", output->name);
+    int fd = output->fd;
+    output->fd = -1;
+    if (close(fd) < 0)
+        return bb_fail_errno("cannot write %s", output->name);
+    if (!output->path)
+        return 0;
+    if (keep_old)
+        BB_TRY(move_aside(output->path));
+    if (rename(output->draft_path, output->path) < 0)
+        return bb_fail_errno("cannot write %s", output->name);
+    free(output->draft_path);
+    output->draft_path = NULL;
+    return 0;
+}
+
+void bb_output_close(struct bb_output *output)
+{
+    if (output->fd >= 0)
+        close(output->fd);
+    if (output->draft_path)
+        unlink(output->draft_path);
+    if (output->gzip)
+        deflateEnd(output->gzip);
+    free(output->gzip);
+    free(output->draft_path);
+    free(output->path);
+    bb_vector_free(&output->pen);
+}
+
+int bb_output_scratch(const struct bb_output *output)
+{
+    const char *folder = getenv("TMPDIR");
+    char *elsewhere, *named = NULL;
+    if (asprintf(&elsewhere, "%s/", folder && *folder ? folder : "/var/tmp") < 0)
+        return bb_fail_memory();
+    const char *beside = output->path ? output->path : elsewhere;
+    int fd = open_draft(beside, 0600, &named);
+    if (fd < 0)
+        fd = bb_fail_errno("cannot make a scratch file at %s", beside);
+    if (named)
+        unlink(named);
+    free(named);
+    free(elsewhere);
+    return fd;
+}

@@ -1,0 +1,43 @@
+/* An output file that appears whole or not at all, gzipped if its name says so. */
+#ifndef BB_EXPORT_OUTPUT_H
+#define BB_EXPORT_OUTPUT_H
+
+#include "export/pen.h"
+
+struct bb_output {
+    struct bb_pen pen; /* what is yet to be written: append here, then call bb_output_drain */
+    const char *name;  /* for messages */
+    char *path;        /* with links followed; NULL for a device or pipe, written in place */
+    char *draft_path;  /* of the file being written, once it has a name */
+    int fd;
+    struct z_stream_s *gzip;
+};
+
+/* Whether or not this fails, bb_output_close must follow. "-" is standard output. */
+int bb_output_open(struct bb_output *output, const char *path);
+
+int bb_output_flush(struct bb_output *output);
+
+/* Writes out the pen once that is worth a system call. */
+static inline int bb_output_drain(struct bb_output *output)
+{
+    return output->pen.count < 128 * BB_KIB ? 0 : bb_output_flush(output);
+}
+
+/* Puts the file in its place. With keep_old, one that is there moves to PATH.old. */
+int bb_output_commit(struct bb_output *output, bool keep_old);
+
+/* Discards a file that was not committed. */
+void bb_output_close(struct bb_output *output);
+
+/* Returns the descriptor of a nameless scratch file, or an error. It is beside the output if it can
+ * be, since /tmp often counts as memory. */
+int bb_output_scratch(const struct bb_output *output);
+
+/* Writes all of the bytes, or gives -1 and errno. */
+int bb_write_all(int fd, const void *bytes, size_t size_bytes);
+
+/* The path's length less any last ".gz". */
+size_t bb_length_before_gz(const char *path);
+
+#endif
