@@ -225,6 +225,19 @@ void bb_page_cell_bar(struct bb_page *page, enum bb_style style, double fraction
     bb_page_cell(page, style, "%s", bar);
 }
 
+void bb_page_sparkline(struct bb_page *page, enum bb_style style, const double *fractions,
+                       size_t count)
+{
+    static const char *const blocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const plain[] = {"_", ".", ":", "-", "=", "+", "*", "#"};
+    const char *const *glyphs = shows_blocks(page) ? blocks : plain;
+    char line[BB_PAGE_WIDTH * sizeof "█"] = "";
+    char *end = line;
+    for (size_t i = 0; i < BB_MIN(count, BB_PAGE_WIDTH); i++)
+        end = stpcpy(end, glyphs[fractions[i] > 0 ? (size_t)BB_MIN(fractions[i] * 8, 7) : 0]);
+    bb_page_print(page, style, "%s", line);
+}
+
 /* Takes from the widest column of text, again and again, until the table fits. */
 static void widths_fit(size_t *widths, const struct bb_column *columns, size_t count, size_t indent)
 {
@@ -274,13 +287,13 @@ static void place_row(struct bb_page *page, const struct bb_cell *cells, size_t 
     bb_page_newline(page);
 }
 
-void bb_page_table(struct bb_page *page, size_t indent, const struct bb_column *columns,
-                   size_t column_count)
+static void table_place(struct bb_page *page, size_t indent, enum bb_style first_title,
+                        const struct bb_column *columns, size_t column_count)
 {
     size_t body = page->cells.count;
     bool titled = false;
     for (size_t i = 0; i < column_count; i++) {
-        bb_page_cell(page, BB_DIM, "%s", columns[i].title);
+        bb_page_cell(page, i ? BB_DIM : first_title, "%s", columns[i].title);
         titled |= *columns[i].title != '\0';
     }
     if (!page->failed && column_count && column_count <= BB_TABLE_MAX_COLUMNS) {
@@ -298,6 +311,20 @@ void bb_page_table(struct bb_page *page, size_t indent, const struct bb_column *
     }
     page->cells.count = 0;
     page->cell_text.count = 0;
+}
+
+void bb_page_table(struct bb_page *page, size_t indent, const struct bb_column *columns,
+                   size_t column_count)
+{
+    table_place(page, indent, BB_DIM, columns, column_count);
+}
+
+void bb_page_titled_table(struct bb_page *page, const struct bb_column *columns,
+                          size_t column_count)
+{
+    if (page->begun)
+        bb_page_newline(page);
+    table_place(page, 0, BB_BOLD, columns, column_count);
 }
 
 void bb_page_drain(struct bb_page *page, FILE *file)

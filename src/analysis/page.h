@@ -67,6 +67,14 @@ void bb_page_cell_bar(struct bb_page *page, enum bb_style style, double fraction
 void bb_page_table(struct bb_page *page, size_t indent, const struct bb_column *columns,
                    size_t column_count);
 
+/* The same as a section of its own: after an empty line, with its first title as the heading. */
+void bb_page_titled_table(struct bb_page *page, const struct bb_column *columns,
+                          size_t column_count);
+
+/* Continues the line with one character for each fraction, as tall as it is. */
+void bb_page_sparkline(struct bb_page *page, enum bb_style style, const double *fractions,
+                       size_t count);
+
 /* Moves what has been laid out to the file, so that long output can go in pieces. */
 void bb_page_drain(struct bb_page *page, FILE *file);
 

@@ -1,0 +1,24 @@
+/* Short names for threads, park reasons and call sites, as tables and findings show them. */
+#ifndef BB_ANALYSIS_LABELS_H
+#define BB_ANALYSIS_LABELS_H
+
+#include <bobbin/model.h>
+
+/* Returned by value, so that a call can stand in printf's arguments. Longer text is cut. */
+struct bb_label {
+    char text[256];
+};
+
+/* "pool/3" for a worker, else its name or the function that it started in, else "thread". */
+struct bb_label bb_thread_label(struct bobbin_model *model,
+                                const struct bobbin_model_thread *thread);
+
+/* The innermost few callers outside the C and C++ libraries: "take_job < worker_main". */
+struct bb_label bb_call_site_label(struct bobbin_model *model,
+                                   const struct bobbin_model_process *process,
+                                   const struct bobbin_stack *stack);
+
+const char *bb_park_reason_name(uint32_t reason);
+const char *bb_loss_cause_name(uint32_t cause);
+
+#endif
