@@ -1,0 +1,189 @@
+/* Recognises a trace by its content, and gives a decoder over it or over its conversion. */
+#include "import/import.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "codec/chunks.h"
+#include "import/importer.h"
+
+enum { BATCH_BYTES = 32 << 20, HELD_OUTPUT_BYTES = 16 << 20 };
+
+static void (*show_progress)(const char *doing, double fraction);
+
+/* Formats that people often try, and what to tell them. */
+static const struct {
+    const char *magic;
+    const char *advice;
+} strangers[] = {
+    {"\x28\xb5\x2f\xfd", "it is compressed with zstd; pipe it through 'zstd -dc' and read '-'"},
+    {"\3757zXZ", "it is compressed with xz; pipe it through 'xz -dc' and read '-'"},
+    {"BZh", "it is compressed with bzip2; pipe it through 'bzip2 -dc' and read '-'"},
+    {"PK\3\4", "it is a zip archive; unpack it first"},
+    {"\177ELF", "it is a program; 'bobbin record -- PROGRAM' makes a trace of one"},
+};
+
+static const char *advice_for(const struct bb_input *input)
+{
+    if (!bb_input_left(input))
+        return "it is empty";
+    for (size_t i = 0; i < BB_COUNT(strangers); i++)
+        if (memcmp(input->at, strangers[i].magic, strlen(strangers[i].magic)) == 0)
+            return strangers[i].advice;
+    return "Bobbin reads its own traces, Chrome JSON and dial9 traces, plain or gzipped";
+}
+
+static int write_to_store(void *store, const void *bytes, size_t size_bytes)
+{
+    return bb_store_write(store, bytes, size_bytes);
+}
+
+static void release_store(void *store)
+{
+    bb_store_free(store);
+    free(store);
+}
+
+static int copy_input(struct bb_input *input, struct bb_store *store)
+{
+    do {
+        BB_TRY(bb_store_write(store, input->at, bb_input_left(input)));
+        input->at = input->end;
+    } while (bb_input_more(input));
+    return 0;
+}
+
+static int encode_input(struct bb_importer *importer, int (*convert)(struct bb_importer *importer),
+                        struct bb_store *store)
+{
+    struct bobbin_encoder_config config = {
+        .size = sizeof config, .write = write_to_store, .context = store};
+    BB_TRY(bobbin_encoder_open(&config, &importer->encoder));
+    BB_TRY(convert(importer));
+    return bobbin_encoder_finish(importer->encoder);
+}
+
+/* Puts the input into a store: converted, or as it is if convert is NULL. */
+static int open_through_store(struct bb_importer *importer,
+                              int (*convert)(struct bb_importer *importer),
+                              struct bobbin_decoder **decoder)
+{
+    struct bb_input *input = &importer->input;
+    struct bb_store *store = calloc(1, sizeof *store);
+    if (!store)
+        return bb_fail_memory();
+    store->memory_bytes = HELD_OUTPUT_BYTES;
+    int result = convert ? encode_input(importer, convert, store) : copy_input(input, store);
+    bobbin_encoder_close(importer->encoder);
+    if (result == 0)
+        result = bb_store_seal(store);
+    if (input->error) {
+        bb_error_set(-input->error, "cannot read %s", importer->name);
+        result = input->error;
+    } else if (result < 0) {
+        bb_error_set(0, "%s: %s%s%s", importer->name, input->damage ? input->damage : "",
+                     input->damage ? ": " : "", bobbin_error_message());
+    }
+    if (result < 0) {
+        release_store(store);
+        return result;
+    }
+
+    BB_TRY(bb_decoder_adopt(importer->name, store->bytes, store->size_bytes, release_store, store,
+                            decoder));
+    if (input->damage)
+        bb_decoder_warn(*decoder, "%s: %s", importer->name, input->damage);
+    const char *warnings = (const char *)importer->warnings.items;
+    for (size_t at = 0; at < importer->warnings.count; at += strlen(warnings + at) + 1)
+        bb_decoder_warn(*decoder, "%s", warnings + at);
+    return 0;
+}
+
+/* path is NULL if the input cannot be opened a second time. */
+static int open_by_content(struct bb_importer *importer, const char *path, int descriptor,
+                           struct bobbin_decoder **decoder)
+{
+    struct bb_input *input = &importer->input;
+    int result = bb_input_open(input, descriptor);
+    if (result < 0) {
+        bb_error_set(-result, "cannot read %s", importer->name);
+        return result;
+    }
+    bool in_place = path && input->seekable && !input->gzipped;
+    if (bb_framing_recognise(input->at, bb_input_left(input)))
+        return in_place ? bobbin_decoder_open(path, decoder)
+                        : open_through_store(importer, NULL, decoder);
+    if (bb_dial9_recognise(input))
+        return open_through_store(importer, bb_dial9_convert, decoder);
+
+    const char *advice = advice_for(input);
+    bool blank = memcmp(input->at, "\0\0\0\0\0\0\0", 8) == 0; /* as a writer that died leaves */
+    BB_TRY(bb_input_read_as_text(input));
+    if (bb_chrome_recognise(input))
+        return open_through_store(importer, bb_chrome_convert, decoder);
+
+    /* One of Bobbin's own may have lost its first bytes, and still have whole chunks. */
+    if (in_place) {
+        result = bobbin_decoder_open(path, decoder);
+        if (result == 0 || blank)
+            return result;
+    }
+    return bb_fail(EINVAL, "%s is not a trace: %s", importer->name,
+                   input->damage ? input->damage : advice);
+}
+
+int bobbin_import_open(const char *path, const struct bobbin_import_config *config,
+                       struct bobbin_decoder **decoder)
+{
+    if (!path || !decoder)
+        return bb_fail(EINVAL, "bobbin_import_open needs a path, and a place for the decoder");
+    *decoder = NULL;
+    bool standard = strcmp(path, "-") == 0;
+    struct stat status;
+    if (!standard && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return bobbin_decoder_open(path, decoder);
+
+    /* /dev/stdin cannot be opened where it is a socket, or another user's pipe. */
+    standard |= strcmp(path, "/dev/stdin") == 0;
+    int descriptor = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return bb_fail_errno("cannot open %s", path);
+
+    struct bb_importer importer = {
+        .name = standard ? "standard input" : path,
+        .input = {.progress = bb_importer_report_reading, .context = &importer},
+        .sorter.batch_bytes = BATCH_BYTES};
+    if (config)
+        memcpy(&importer.config, config, BB_MIN(config->size, sizeof importer.config));
+    int result = open_by_content(&importer, standard ? NULL : path, descriptor, decoder);
+    if (importer.config.progress)
+        importer.config.progress(importer.config.context, 1);
+
+    bb_input_close(&importer.input);
+    bb_sorter_free(&importer.sorter);
+    bb_vector_free(&importer.tape.bytes);
+    bb_vector_free(&importer.reader.cells);
+    bb_vector_free(&importer.warnings);
+    if (!standard)
+        close(descriptor);
+    return result;
+}
+
+void bb_import_set_progress(void (*show)(const char *doing, double fraction))
+{
+    show_progress = show;
+}
+
+static void forward_progress(void *context, double fraction)
+{
+    (void)context;
+    if (show_progress)
+        show_progress("Importing", fraction);
+}
+
+int bb_import_open(const char *path, struct bobbin_decoder **decoder)
+{
+    struct bobbin_import_config config = {.size = sizeof config, .progress = forward_progress};
+    return bobbin_import_open(path, &config, decoder);
+}

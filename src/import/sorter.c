@@ -1,0 +1,126 @@
+/* Sorts one batch in memory. More than one go to a store as sorted runs, and are merged. */
+#include "import/sorter.h"
+
+enum { SHED_EVERY = 1 << 16 };
+
+static size_t record_bytes(const struct bb_queued_event *record)
+{
+    return sizeof *record + ((record->tape_bytes + 7) & ~(size_t)7);
+}
+
+static const struct bb_queued_event *record_at(const uint8_t *bytes, size_t offset)
+{
+    return (const struct bb_queued_event *)(bytes + offset);
+}
+
+static bool before(const struct bb_sort_key *a, const struct bb_sort_key *b)
+{
+    return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->offset < b->offset;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return before(a, b) ? -1 : before(b, a);
+}
+
+static void sort_keys(struct bb_sort_key *keys, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        if (before(&keys[i], &keys[i - 1])) {
+            qsort(keys, count, sizeof *keys, compare_keys);
+            return;
+        }
+    }
+}
+
+static int spill(struct bb_sorter *sorter)
+{
+    sort_keys(sorter->keys.items, sorter->keys.count);
+    struct bb_sort_key run = {sorter->keys.items[0].time_ns, sorter->store.size_bytes,
+                              sorter->store.size_bytes + sorter->batch.count};
+    sorter->store.memory_bytes = sorter->batch_bytes / 64;
+    for (size_t i = 0; i < sorter->keys.count; i++) {
+        const struct bb_queued_event *record =
+            record_at(sorter->batch.items, sorter->keys.items[i].offset);
+        BB_TRY(bb_store_write(&sorter->store, record, record_bytes(record)));
+    }
+    sorter->batch.count = sorter->keys.count = 0;
+    return bb_vector_push(&sorter->runs, run);
+}
+
+int bb_sorter_add(struct bb_sorter *sorter, struct bb_queued_event record,
+                  const struct bb_tape *tape)
+{
+    if (tape->failed)
+        return bb_fail_memory();
+    record.tape_bytes = tape->bytes.count;
+    size_t size_bytes = record_bytes(&record);
+    struct bb_buffer *batch = &sorter->batch;
+    if (batch->count && batch->count + size_bytes > sorter->batch_bytes)
+        BB_TRY(spill(sorter));
+    BB_TRY(bb_vector_reserve(batch, batch->count + size_bytes));
+    BB_TRY(bb_vector_push(&sorter->keys, (struct bb_sort_key){record.time_ns, batch->count, 0}));
+
+    uint8_t *start = batch->items + batch->count;
+    memset(start + size_bytes - 8, 0, 8);
+    memcpy(start, &record, sizeof record);
+    if (record.tape_bytes)
+        memcpy(start + sizeof record, tape->bytes.items, record.tape_bytes);
+    batch->count += size_bytes;
+    sorter->count++;
+    return 0;
+}
+
+int bb_sorter_finish(struct bb_sorter *sorter)
+{
+    if (!sorter->runs.count) {
+        sort_keys(sorter->keys.items, sorter->keys.count);
+        return 0;
+    }
+    BB_TRY(spill(sorter));
+    bb_vector_free(&sorter->batch);
+    bb_vector_free(&sorter->keys);
+    sort_keys(sorter->runs.items, sorter->runs.count); /* a sorted array is a heap */
+    return bb_store_seal(&sorter->store);
+}
+
+static void sift_down(struct bb_sort_key *heap, size_t count)
+{
+    struct bb_sort_key sinking = heap[0];
+    size_t hole = 0;
+    for (size_t child = 1; child < count; hole = child, child = 2 * hole + 1) {
+        child += child + 1 < count && before(&heap[child + 1], &heap[child]);
+        if (!before(&heap[child], &sinking))
+            break;
+        heap[hole] = heap[child];
+    }
+    heap[hole] = sinking;
+}
+
+const struct bb_queued_event *bb_sorter_next(struct bb_sorter *sorter)
+{
+    if (sorter->taken == sorter->count)
+        return NULL;
+    if (sorter->keys.count)
+        return record_at(sorter->batch.items, sorter->keys.items[sorter->taken++].offset);
+
+    if (++sorter->taken % SHED_EVERY == 0)
+        bb_store_shed(&sorter->store);
+    struct bb_sort_key *first = sorter->runs.items;
+    const struct bb_queued_event *record = record_at(sorter->store.bytes, first->offset);
+    first->offset += record_bytes(record);
+    if (first->offset == first->end)
+        *first = sorter->runs.items[--sorter->runs.count];
+    else
+        first->time_ns = record_at(sorter->store.bytes, first->offset)->time_ns;
+    sift_down(sorter->runs.items, sorter->runs.count);
+    return record;
+}
+
+void bb_sorter_free(struct bb_sorter *sorter)
+{
+    bb_vector_free(&sorter->batch);
+    bb_vector_free(&sorter->keys);
+    bb_vector_free(&sorter->runs);
+    bb_store_free(&sorter->store);
+}

@@ -1,0 +1,45 @@
+/* A stable sort of events by time, in bounded memory. */
+#ifndef BB_IMPORT_SORTER_H
+#define BB_IMPORT_SORTER_H
+
+#include "import/store.h"
+#include "import/tape.h"
+
+/* An event that waits to be encoded. Its type and thread mean what its format's reader likes. */
+struct bb_queued_event {
+    int64_t time_ns;
+    uint64_t present;
+    uint32_t type;
+    uint32_t thread;
+    uint64_t tape_bytes; /* the tape follows, with a value for each field that is present */
+};
+
+struct bb_sort_key {
+    int64_t time_ns;
+    size_t offset; /* grows with the order of arrival, and so breaks ties */
+    size_t end;    /* of the key's run, while merging */
+};
+
+struct bb_sorter {
+    size_t batch_bytes; /* how much to sort in memory; set it before the first record */
+    uint64_t count;
+    uint64_t taken;
+    struct bb_buffer batch;
+    BB_VECTOR(struct bb_sort_key) keys; /* of the batch */
+    BB_VECTOR(struct bb_sort_key) runs; /* a heap of the next record of each run in the store */
+    struct bb_store store;
+};
+
+/* Copies the record and its tape. */
+int bb_sorter_add(struct bb_sorter *sorter, struct bb_queued_event record,
+                  const struct bb_tape *tape);
+
+/* Ends the adding. */
+int bb_sorter_finish(struct bb_sorter *sorter);
+
+/* The next record, which lasts as long as the sorter, or NULL after the last. */
+const struct bb_queued_event *bb_sorter_next(struct bb_sorter *sorter);
+
+void bb_sorter_free(struct bb_sorter *sorter);
+
+#endif
