@@ -70,7 +70,7 @@ wrong_includes() {
         }
         $1 ~ /\.[ch](c|pp)?$/ {
             split($1, from, "/")
-            folder = $4 == "bobbin/model.h" ? "model" : ""
+            folder = $4 ~ /^bobbin\/(import|model|export)\.h$/ ? substr($4, 8, length($4) - 9) : ""
             if (/"/ && $4 ~ /\// && $4 !~ /^bobbin\//)
                 folder = substr($4, 1, index($4, "/") - 1)
             if (from[1] != "src")

@@ -7,7 +7,7 @@
 declared() {
     printf '#include "%s"\n' "$SOURCE"/include/bobbin/*.h >all.c
     cc -E -P -DBOBBIN_NO_INLINE -I"$SOURCE/include" all.c | tr '\n;' ' \n' |
-        sed -n 's/.*visibility("default")))//p' | sed 's/(.*//; s/.*[ *]//' | sort -u
+        sed -n 's/.*visibility("default")))//p' | sed 's/ *(.*//; s/.*[ *]//' | sort -u
 }
 
 commands() {
