@@ -1,0 +1,27 @@
+libreaders_la_SOURCES += src/report/detail.c src/report/flame.c src/report/flame.h \
+	src/report/plan.c src/report/report.c src/report/report.h src/report/survey.c \
+	src/report/texts.c src/report/texts.h src/report/timeline.h src/report/tracks.c
+tools_bobbin_SOURCES += tools/report.c
+
+# The page takes in its style and scripts, in this order, and becomes a C array's contents.
+REPORT_PAGE = src/report/page/report.html src/report/page/report.css
+REPORT_CODE = src/report/page/text.js src/report/page/data.js src/report/page/paint.js \
+	src/report/page/inspector.js src/report/page/timeline.js src/report/page/histograms.js \
+	src/report/page/flame.js src/report/page/tables.js src/report/page/main.js
+EXTRA_DIST += $(REPORT_PAGE) $(REPORT_CODE)
+BUILT_SOURCES += src/report/page.inc
+CLEANFILES += src/report/page.inc
+
+src/report/page.inc: $(REPORT_PAGE) $(REPORT_CODE)
+	$(AM_V_GEN)$(MKDIR_P) src/report && (cd $(srcdir) && cat $(REPORT_CODE)) >$@.js && \
+	sed -e '/^@STYLE@$$/{r $(srcdir)/src/report/page/report.css' -e 'd;}' \
+		-e '/^@SCRIPT@$$/{r $@.js' -e 'd;}' $(srcdir)/src/report/page/report.html >$@.html && \
+	od -An -v -tu1 $@.html | sed 's/[0-9][0-9]*/&,/g' >$@.new && \
+	mv $@.new $@ && rm $@.js $@.html
+
+# Building one program by name skips BUILT_SOURCES.
+$(libreaders_la_OBJECTS): | src/report/page.inc
+
+check_PROGRAMS += tests/report/schedule
+tests_report_schedule_SOURCES = tests/report/schedule.c
+tests_report_schedule_LDADD = libcore.la

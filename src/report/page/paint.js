@@ -1,0 +1,350 @@
+// Paints the timeline's tracks, and the strip above them that shows the whole trace.
+/// <reference path="data.js" />
+
+/**
+ * @typedef {object} View
+ * @property {number} from
+ * @property {number} to
+ * @property {Piece} [chosen]
+ * @property {Moment} [moment] of the finding that was followed
+ * @property {[number, number]} [brush] the times that a drag has spanned
+ * @property {(piece: Piece) => boolean} [matches] what the search looks for
+ */
+
+// Red and purple are kept for what holds work up.
+const SITE_COLOURS = ['#78a9f7', '#5ccfb4', '#f3c65b', '#a5d46f', '#86d4ee', '#b0aef5', '#e8b088'];
+const OTHER_SITE_COLOUR = '#aab4c5';
+const SPAN_COLOURS = ['#b9cdf2', '#b4e0d3', '#ecdcae', '#cddfb4', '#d0cbee', '#e8cdb9', '#b7dbe6'];
+const THEME_COLOURS = /** @type {const} */ ([
+  'card', 'stripe', 'line', 'text', 'muted', 'accent', 'accent-wash', 'alarm', 'alarm-wash',
+  'caution', 'caution-wash', 'ink', 'busy', 'idle', 'spin', 'io', 'blocked', 'preempted', 'series',
+]);
+const THIN_PX = 2; // narrower pieces are summed, pixel by pixel
+const LEVELS = 25;
+
+const siteColours = new Map(
+  overview.stats.sites.slice(0, SITE_COLOURS.length).map((row, rank) => [row.site, SITE_COLOURS[rank]]),
+);
+const textColours = detail.texts.map((text) => ({
+  site: siteColours.get(text) ?? OTHER_SITE_COLOUR,
+  span: SPAN_COLOURS[hashOf(text) % SPAN_COLOURS.length],
+}));
+
+/** @param {string} shares @param {number} bin @param {number} which */
+function shareAt(shares, bin, which) {
+  return (shares.charCodeAt(3 * bin + which) - 97) / LEVELS || 0;
+}
+
+/** One canvas, for one frame: a gutter of names, and then the times from `from` to `to`. */
+class Painter {
+  /** @param {HTMLCanvasElement} canvas @param {View} view */
+  constructor(canvas, view) {
+    this.view = view;
+    this.width = canvas.clientWidth;
+    this.height = canvas.clientHeight;
+    this.left = Painter.gutter(canvas);
+    this.scale = (this.width - this.left) / (view.to - view.from);
+    canvas.width = Math.round(this.width * devicePixelRatio);
+    canvas.height = Math.round(this.height * devicePixelRatio);
+    const style = getComputedStyle(canvas);
+    this.colours = /** @type {Record<typeof THEME_COLOURS[number], string>} */ (
+      Object.fromEntries(THEME_COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)]))
+    );
+    this.context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
+    this.context.scale(devicePixelRatio, devicePixelRatio);
+    this.context.font = `11.5px ${style.fontFamily}`;
+    this.context.textBaseline = 'middle';
+
+    // Where the overview stands in: outside the windows of full detail that are wide enough to see.
+    this.coarse = new Uint8Array(this.width + 1).fill(1);
+    for (const [from, to] of detail.windows) {
+      if ((to - from) * this.scale >= 4 * THIN_PX) this.coarse.fill(0, this.xInside(from), this.xInside(to) + 1);
+    }
+  }
+
+  /** @param {HTMLCanvasElement} canvas */
+  static gutter(canvas) {
+    return Math.round(clamp(canvas.clientWidth / 4, 90, 170));
+  }
+
+  /** @param {number} time */
+  x(time) {
+    return this.left + (time - this.view.from) * this.scale;
+  }
+
+  /** @param {number} time */
+  xInside(time) {
+    return clamp(this.x(time), this.left - 2, this.width + 2);
+  }
+
+  /** The first and last bins of the overview under a pixel. @param {number} x */
+  binsAt(x) {
+    const time = this.view.from + (x - this.left) / this.scale;
+    const first = Math.floor(time / overview.bin_ns);
+    return [first, Math.max(first, Math.floor((time + 1 / this.scale) / overview.bin_ns) - 1)];
+  }
+
+  /** @param {string} colour @param {number} x @param {number} y @param {number} width @param {number} height */
+  fill(colour, x, y, width, height) {
+    this.context.fillStyle = colour;
+    this.context.fillRect(x, y, width, height);
+  }
+
+  /** Cuts the text to fit. @param {string} colour @param {string} text @param {number} x @param {number} y */
+  write(colour, text, x, y, room = Infinity) {
+    if (room < 18) return;
+    for (let width; text.length > 2 && (width = this.context.measureText(text).width) > room; ) {
+      text = `${text.slice(0, Math.min(text.length - 2, (text.length * room) / width - 1))}…`;
+    }
+    this.context.fillStyle = colour;
+    this.context.fillText(text, x, y + 0.5);
+  }
+
+  /** @param {string} colour @param {number} from @param {number} to @param {number} y @param {number} height */
+  band(colour, from, to, y, height) {
+    const x = this.xInside(from);
+    this.fill(colour, x, y, Math.max(this.xInside(to) - x, 1.5), height);
+  }
+
+  /** @param {Piece} piece */
+  colourOf(piece) {
+    const { colours } = this;
+    switch (piece.kind) {
+      case Kind.POLL: return textColours[cell(piece, Column.NAME)].site;
+      case Kind.SPAN: case Kind.ASYNC: return textColours[cell(piece, Column.NAME)].span;
+      case Kind.INSTANT: return colours.muted;
+      case Kind.RUNNING: return colours.busy;
+      case Kind.PREEMPTED: return colours.preempted;
+    }
+    if (piece.kind === Kind.BLOCKED || hasFlag(piece, Flag.IN_POLL)) return colours.blocked;
+    return piece.kind === Kind.SPIN ? colours.spin : piece.kind === Kind.IO ? colours.io : colours.idle;
+  }
+
+  /** Stacks the mean shares of these tracks, pixel by pixel. @param {string[]} all @param {number} bottom @param {number} height */
+  paintShares(all, bottom, height, everywhere = false) {
+    const colours = [this.colours.busy, this.colours.blocked, this.colours.preempted];
+    for (let x = this.left; x < this.width; x++) {
+      if (!everywhere && !this.coarse[x]) continue;
+      const [first, last] = this.binsAt(x);
+      let y = bottom;
+      colours.forEach((colour, which) => {
+        let sum = 0;
+        for (const shares of all) for (let bin = first; bin <= last; bin++) sum += shareAt(shares, bin, which);
+        const part = Math.min((sum / all.length / (last - first + 1)) * height, y - bottom + height);
+        if (part > 0) this.fill(colour, x, (y -= part), 1, part);
+      });
+    }
+  }
+
+  /** @param {Piece} piece @param {number} y @param {number} height */
+  paintPiece(piece, y, height) {
+    const { colours } = this;
+    const x = this.xInside(piece.start);
+    const width = this.xInside(piece.end) - x;
+    const colour = this.colourOf(piece);
+    const rests = colour === colours.idle || colour === colours.spin || colour === colours.io;
+    const inset = rests ? Math.floor(height / 2) - 2 : 0;
+    this.fill(colour, x, y + inset, width - (width > 4 ? 0.75 : 0), height - 2 * inset);
+    if (rests || height < Size.LANE || width < 26) return;
+    const dark = colour === colours.blocked || colour === colours.preempted;
+    const label = width > 150 ? `${pieceName(piece)}  ${durationText(piece.end - piece.start)}` : pieceName(piece);
+    const from = Math.max(x, this.left) + 4;
+    this.write(dark ? '#fff' : colours.ink, label, from, y + height / 2 - (height > Size.LANE ? 1 : 0), x + width - from - 3);
+  }
+
+  /** Thin pieces become one bar for each pixel, as tall as the share of it that they cover. @param {Lane} lane */
+  paintLane(lane) {
+    const { context, view } = this;
+    const y = lane.track.top + lane.top;
+    let [column, covered, widest, colour, matched] = [-1, 0, -1, '', false];
+    const flush = () => {
+      if (widest < 0) return;
+      const rests = colour === this.colours.idle || colour === this.colours.spin || colour === this.colours.io;
+      const height = rests ? 4 : clamp(covered * lane.height, 4, lane.height);
+      context.globalAlpha = (matched ? 1 : 0.18) * (rests ? Math.min(covered, 1) : 1);
+      this.fill(colour, column, y + (rests ? lane.height / 2 - 2 : lane.height - height), 1, height);
+      [covered, widest, matched] = [0, -1, false];
+    };
+    for (let i = firstIndex(lane.pieces, (piece) => piece.end >= view.from); i < lane.pieces.length; i++) {
+      const piece = lane.pieces[i];
+      if (piece.start > view.to) break;
+      const width = (piece.end - piece.start) * this.scale;
+      const matches = view.matches?.(piece) ?? true;
+      const x = Math.floor(this.xInside(piece.start));
+      if (width >= THIN_PX || (piece.kind === Kind.INSTANT && x > column + 1)) {
+        context.globalAlpha = matches ? 1 : 0.18;
+        if (piece.kind === Kind.INSTANT) this.write(this.colourOf(piece), '▲', (column = x) - 5, y + 4);
+        else this.paintPiece(piece, y, lane.height);
+      } else if (piece.kind !== Kind.INSTANT && !(this.coarse[x] && lane.track.shares)) {
+        if (x !== column) flush();
+        column = x;
+        covered += width;
+        matched ||= matches;
+        if (width > widest) [widest, colour] = [width, this.colourOf(piece)];
+      }
+    }
+    flush();
+    context.globalAlpha = 1;
+  }
+
+  /** The highest value under each pixel, or NaN. @param {Series} series */
+  seriesValues({ bins, points }) {
+    const values = new Float64Array(this.width).fill(NaN);
+    let next = firstIndex(points, (point) => point.time >= this.view.from);
+    for (let x = this.left; x < this.width; x++) {
+      const first = next;
+      while (next < points.length && this.x(points[next].time) < x + 1) next++;
+      let highest = -Infinity;
+      if (this.coarse[x] || next === 0) {
+        const [firstBin, lastBin] = this.binsAt(x);
+        for (let bin = firstBin; bin <= lastBin; bin++) highest = Math.max(highest, bins[bin] ?? -Infinity);
+      } else {
+        for (let i = Math.min(first, next - 1); i < next; i++) highest = Math.max(highest, points[i].value);
+      }
+      if (highest > -Infinity) values[x] = highest;
+    }
+    return values;
+  }
+
+  /** The scale follows what is in view, and the track's note gives its top. @param {Track} track @param {Series} series */
+  paintSeries(track, series) {
+    const values = this.seriesValues(series);
+    const seen = values.filter((value) => !Number.isNaN(value));
+    const [low, high] = [Math.min(0, ...seen), Math.max(...seen)];
+    track.note = seen.length ? `≤ ${BRIEF_FORMAT.format(high)}` : '';
+    const bottom = track.top + track.height - Size.PAD;
+    const perUnit = (track.height - 2 * Size.PAD - 1) / (high - low || 1);
+    values.forEach((value, x) => {
+      if (Number.isNaN(value)) return;
+      const height = (value - low) * perUnit + 1;
+      this.context.globalAlpha = 0.3;
+      this.fill(this.colours.series, x, bottom - height, 1, height);
+      this.context.globalAlpha = 1;
+      this.fill(this.colours.series, x, bottom - height, 1, 1);
+    });
+  }
+
+  /** @param {Track} track */
+  paintTrack(track) {
+    this.fill(this.colours.line, this.left, track.top + track.height - 0.5, this.width, 0.5);
+    if (track.series) this.paintSeries(track, track.series);
+    if (track.shares) this.paintShares([track.shares], track.top + Size.PAD + Size.MAIN_LANE, Size.MAIN_LANE);
+    for (const lane of track.lanes) this.paintLane(lane);
+  }
+
+  /** @param {Track} track */
+  paintName(track) {
+    const { colours, context } = this;
+    const chosen = this.view.chosen?.lane?.track === track;
+    const y = track.top + Size.PAD + Size.MAIN_LANE / 2;
+    this.fill(colours.stripe, 0, track.top, this.left, track.height);
+    this.fill(colours.line, 0, track.top + track.height - 0.5, this.left, 0.5);
+    const noteWidth = this.left > 120 ? context.measureText(track.note).width : 0;
+    if (noteWidth) this.write(colours.muted, track.note, this.left - noteWidth - 8, y);
+    this.write(chosen ? colours.accent : colours.text, track.name, 16, y, this.left - noteWidth - 30);
+  }
+
+  paintGaps() {
+    for (const gap of overview.gaps) {
+      const { top, height } = threadTrack(gap.track) ?? { top: 0, height: layout.height };
+      if (gap.end < this.view.from || gap.start > this.view.to) continue;
+      this.band(this.colours['caution-wash'], gap.start, gap.end, top, height);
+      this.band(this.colours.caution, gap.start, gap.end, Math.max(top, Size.RULER), 2);
+    }
+  }
+
+  /** An arrow from the waker, and dashes for as long as the woken one then had to wait. @param {Piece} piece @param {number} y */
+  paintWake(piece, y) {
+    const { context } = this;
+    const from = this.xInside(wakeTime(piece));
+    const to = this.xInside(piece.kind === Kind.POLL ? piece.start : piece.end);
+    const waker = threadTrack(cell(piece, Column.WAKER_TRACK));
+    const fromY = waker ? waker.top + Size.PAD + Size.MAIN_LANE / 2 : y;
+    const line = new Path2D(`M${from} ${fromY}V${y}H${to}`);
+    const ends = new Path2D(`M${to} ${y}l-7 -4v8z`);
+    ends.moveTo(from, fromY);
+    ends.arc(from, fromY, 3, 0, 2 * Math.PI);
+    [context.strokeStyle, context.lineWidth] = [this.colours.card, 3.5];
+    context.stroke(line);
+    context.stroke(ends);
+    [context.strokeStyle, context.fillStyle, context.lineWidth] = [this.colours.text, this.colours.text, 1.5];
+    context.setLineDash(hasFlag(piece, Flag.GUESSED) ? [4, 3] : []);
+    context.stroke(line);
+    context.setLineDash([]);
+    context.fill(ends);
+  }
+
+  paintChosen() {
+    const piece = this.view.chosen;
+    if (!piece?.lane) return;
+    const y = piece.lane.track.top + piece.lane.top;
+    const x = this.xInside(piece.start);
+    [this.context.strokeStyle, this.context.lineWidth] = [this.colours.text, 2];
+    this.context.strokeRect(x, y - 1, Math.max(this.xInside(piece.end) - x, 2), piece.lane.height + 2);
+    if (cell(piece, Column.CAUSE) !== Cause.NONE) this.paintWake(piece, y + piece.lane.height / 2);
+  }
+
+  /** Round times, far enough apart for their labels. */
+  ticks() {
+    const least = Math.max(110 / this.scale, 1);
+    const power = 10 ** Math.floor(Math.log10(least));
+    const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+    const first = Math.ceil(this.view.from / step);
+    const count = Math.max(Math.floor(this.view.to / step) - first + 1, 0);
+    return { step, times: Array.from({ length: count }, (_, i) => (first + i) * step) };
+  }
+
+  /** @param {number} scrollTop */
+  paintTracks(scrollTop) {
+    const { colours, context, view } = this;
+    const { step, times } = this.ticks();
+    const shown = layout.tracks.filter(
+      (track) => track.top + track.height > scrollTop && track.top < scrollTop + this.height,
+    );
+    for (const time of times) this.fill(colours.line, Math.round(this.x(time)), 0, 0.75, this.height);
+    if (view.moment) this.band(colours['alarm-wash'], view.moment.start, view.moment.end, 0, this.height);
+
+    context.translate(0, -scrollTop);
+    for (const track of shown) this.paintTrack(track);
+    this.paintGaps();
+    this.paintChosen();
+    for (const track of shown) this.paintName(track);
+    context.translate(0, scrollTop);
+
+    this.fill(colours.card, 0, 0, this.width, Size.RULER);
+    if (view.moment) this.band(colours.alarm, view.moment.start, view.moment.end, Size.RULER - 3, 3);
+    for (const time of times) {
+      this.fill(colours.line, Math.round(this.x(time)), 4, 1, Size.RULER - 4);
+      this.write(colours.muted, time ? momentText(time, step) : '0', this.x(time) + 5, Size.RULER / 2 - 1);
+    }
+    if (view.brush) this.band(colours['accent-wash'], Math.min(...view.brush), Math.max(...view.brush), 0, this.height);
+    this.fill(colours.stripe, 0, 0, this.left, Size.RULER);
+    if (this.coarse.includes(1, this.left)) this.write(colours.caution, 'Partly an overview', 16, Size.RULER / 2, this.left - 20);
+    this.fill(colours.line, 0, Size.RULER - 0.5, this.width, 0.5);
+    this.fill(colours.line, this.left - 1, 0, 1, this.height);
+  }
+
+  /** The painter's own view is the whole trace. @param {View} shown by the tracks below */
+  paintMinimap(shown) {
+    const { colours, context, height } = this;
+    const working = overview.tracks.map((track) => track.shares).filter((shares) => /[^a]/.test(shares));
+    this.paintShares(working, height - 3, height - 12, true);
+    if (detail.rows.length < overview.slices) {
+      for (const [from, to] of detail.windows) this.band(colours.text, from, to, height - 2, 2);
+    }
+    const [from, to] = [this.x(shown.from), Math.max(this.x(shown.to), this.x(shown.from) + 2)];
+    context.globalAlpha = 0.6;
+    this.fill(colours.card, this.left, 0, from - this.left, height - 2);
+    this.fill(colours.card, to, 0, this.width - to, height - 2);
+    context.globalAlpha = 1;
+    for (const moment of overview.moments) this.write(colours.alarm, '▼', this.x(moment.start) - 5, 5);
+    if (shown.brush) this.band(colours['accent-wash'], Math.min(...shown.brush), Math.max(...shown.brush), 0, height);
+    if (shown.to - shown.from < overview.length_ns) {
+      [context.strokeStyle, context.lineWidth] = [colours.accent, 1.5];
+      context.strokeRect(from, 0.75, to - from, height - 1.5);
+    }
+    this.fill(colours.stripe, 0, 0, this.left, height);
+    this.fill(colours.line, this.left - 1, 0, 1, height);
+    this.write(colours.text, 'Whole trace', 16, height / 2, this.left - 20);
+  }
+}

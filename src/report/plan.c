@@ -1,0 +1,124 @@
+/* Spends a number of pieces: most on windows around the findings, the gravest first, and the rest
+ * on the longest pieces anywhere. Windows are measured in milestones, which stand equally many
+ * pieces apart, so a window is short where the trace is dense. */
+#include "report/timeline.h"
+
+enum { LONG_PERCENT = 15, WINDOWS_PERCENT = 80 }; /* the rest is for pieces that cross an edge */
+
+/* How many milestones come before that time. */
+static size_t rank_of(const struct bb_timeline *timeline, int64_t time_ns)
+{
+    size_t low = 0;
+    for (size_t high = timeline->milestones.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (timeline->milestones.items[middle] < time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* A window of this many milestones, centred on a rank unless the trace ends first. */
+static void add_window(const struct bb_timeline *timeline, struct bb_plan *plan, size_t centre,
+                       size_t width)
+{
+    size_t count = timeline->milestones.count;
+    width = BB_MIN(BB_MAX(width, 2), count);
+    size_t first = BB_MIN(centre - BB_MIN(centre, width / 2), count - width);
+    size_t end = first + width;
+    plan->windows[plan->window_count++] =
+        (struct bb_window){first ? timeline->milestones.items[first - 1] + 1 : 0,
+                           end < count ? timeline->milestones.items[end] - 1 : timeline->length_ns};
+}
+
+/* A stretch that is too long for its window gets one at each end. */
+static void add_stretch(const struct bb_timeline *timeline, struct bb_plan *plan,
+                        struct bb_window stretch, size_t width)
+{
+    size_t first = rank_of(timeline, stretch.from_ns);
+    size_t end = rank_of(timeline, stretch.to_ns + 1);
+    if (end - first + 2 <= width) {
+        add_window(timeline, plan, (first + end) / 2, width);
+    } else {
+        add_window(timeline, plan, first, width / 2);
+        add_window(timeline, plan, end, width / 2);
+    }
+}
+
+static int compare_windows(const void *left_window, const void *right_window)
+{
+    const struct bb_window *left = left_window;
+    const struct bb_window *right = right_window;
+    return (left->from_ns > right->from_ns) - (left->from_ns < right->from_ns);
+}
+
+static void merge_windows(struct bb_plan *plan)
+{
+    qsort(plan->windows, plan->window_count, sizeof *plan->windows, compare_windows);
+    size_t count = 0;
+    for (size_t i = 0; i < plan->window_count; i++) {
+        struct bb_window window = plan->windows[i];
+        if (window.to_ns < window.from_ns)
+            continue;
+        if (count && window.from_ns <= plan->windows[count - 1].to_ns + 1)
+            plan->windows[count - 1].to_ns = BB_MAX(plan->windows[count - 1].to_ns, window.to_ns);
+        else
+            plan->windows[count++] = window;
+    }
+    plan->window_count = count;
+}
+
+/* The nth finding gets 1/n of the first one's width. The longest poll comes after the last. */
+static void lay_windows(const struct bb_timeline *timeline, struct bb_plan *plan, size_t width)
+{
+    const struct bb_findings *findings = &timeline->summary->findings;
+    size_t count = BB_MIN(findings->list.count, BB_REPORT_MAX_FINDINGS);
+    plan->window_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct bb_case *worst = &findings->list.items[i].worst;
+        int64_t start_ns = bb_timeline_time(timeline, worst->start_ns);
+        int64_t duration_ns = BB_MIN(worst->duration_ns, timeline->length_ns - start_ns);
+        add_stretch(timeline, plan, (struct bb_window){start_ns, start_ns + duration_ns},
+                    width / (i + 1));
+    }
+    add_window(timeline, plan, rank_of(timeline, timeline->longest_poll_ns),
+               width / (count ? 4 * (count + 1) : 1));
+    merge_windows(plan);
+}
+
+static uint64_t pieces_in_windows(const struct bb_timeline *timeline, const struct bb_plan *plan)
+{
+    uint64_t milestones = 0;
+    for (size_t i = 0; i < plan->window_count; i++)
+        milestones += rank_of(timeline, plan->windows[i].to_ns + 1) -
+                      rank_of(timeline, plan->windows[i].from_ns) + 1;
+    return milestones * timeline->stride;
+}
+
+void bb_timeline_plan(const struct bb_timeline *timeline, uint64_t max_pieces, struct bb_plan *plan)
+{
+    *plan = (struct bb_plan){.max_pieces = max_pieces};
+    uint64_t count = timeline->durations.count;
+    if (count <= max_pieces) {
+        plan->windows[plan->window_count++] = (struct bb_window){0, timeline->length_ns};
+        return;
+    }
+
+    /* A percentile is the middle of its bucket, and all of that bucket must be left out. */
+    double long_share = (double)max_pieces * LONG_PERCENT / 100 / (double)count;
+    int64_t short_ns = bb_histogram_percentile(&timeline->durations, 1 - long_share);
+    plan->long_ns = short_ns + (short_ns >> BB_HISTOGRAM_BITS) + 1;
+
+    /* Findings often share a moment, so search for the widest windows that fit. */
+    size_t low = 0;
+    for (size_t high = timeline->milestones.count; low < high;) {
+        size_t middle = high - (high - low) / 2;
+        lay_windows(timeline, plan, middle);
+        if (pieces_in_windows(timeline, plan) <= max_pieces * WINDOWS_PERCENT / 100)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    lay_windows(timeline, plan, low);
+}

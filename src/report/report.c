@@ -1,0 +1,174 @@
+/* Puts the report together: the page, with two pieces of JSON in it for its script to draw. */
+#include "report/report.h"
+
+#include <math.h>
+
+#include "export/output.h"
+#include "report/timeline.h"
+
+enum {
+    DEFAULT_SLICES = 200000, /* a browser has these ready in well under a second */
+    MAX_TABLE_ROWS = 500,
+    BARS_PER_DOUBLING = 4,
+};
+
+/* page/report.html, with its style and script within it. */
+static const unsigned char page[] = {
+#include "src/report/page.inc"
+    0};
+
+/* Each bar is its upper limit and its count. */
+static void write_bars(const struct bb_histogram *histogram, const char *key, struct bb_json *json)
+{
+    bb_json_array(json, key);
+    uint64_t counted = 0;
+    int64_t last_limit = 0;
+    for (int step = 1; counted < histogram->count && step < 63 * BARS_PER_DOUBLING; step++) {
+        int64_t limit = (int64_t)exp2((double)step / BARS_PER_DOUBLING);
+        if (limit <= histogram->min || limit == last_limit)
+            continue;
+        uint64_t below =
+            limit > histogram->max ? histogram->count : bb_histogram_count_below(histogram, limit);
+        bb_json_array(json, NULL);
+        bb_json_int(json, NULL, limit);
+        bb_json_uint(json, NULL, below - counted);
+        bb_json_array_end(json);
+        counted = below;
+        last_limit = limit;
+    }
+    bb_json_array_end(json);
+}
+
+static int write_histograms(const struct bb_summary *summary, struct bb_json *json)
+{
+    struct bb_histogram stalls = {0};
+    struct bb_histogram spans = {0};
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < summary->waits.count; i++)
+        if (bb_wait_is_stall(summary->waits.items[i]))
+            result = bb_histogram_merge(&stalls, &summary->waits.items[i]->times);
+    for (size_t i = 0; result == 0 && i < summary->spans.count; i++)
+        result = bb_histogram_merge(&spans, &summary->spans.items[i]->times);
+
+    const struct {
+        const char *key;
+        const struct bb_histogram *histogram;
+    } all[] = {{"polls", &summary->polls},
+               {"delays", &summary->delays},
+               {"stalls", &stalls},
+               {"wakes", &summary->wake_delays},
+               {"spans", &spans}};
+    bb_json_object(json, "histograms");
+    for (size_t i = 0; i < BB_COUNT(all); i++) {
+        bb_json_object(json, all[i].key);
+        bb_histogram_json(all[i].histogram, json);
+        write_bars(all[i].histogram, "bars", json);
+        bb_json_object_end(json);
+    }
+    bb_json_object_end(json);
+    bb_histogram_free(&stalls);
+    bb_histogram_free(&spans);
+    return result;
+}
+
+/* Where each finding's worst case lies on the timeline. */
+static void write_moments(const struct bb_timeline *timeline, struct bb_json *json)
+{
+    const struct bb_findings *findings = &timeline->summary->findings;
+    bb_json_uint(json, "finding_count", findings->list.count);
+    bb_json_array(json, "moments");
+    for (size_t i = 0; i < BB_MIN(findings->list.count, BB_REPORT_MAX_FINDINGS); i++) {
+        const struct bb_case *worst = &findings->list.items[i].worst;
+        bb_json_object(json, NULL);
+        bb_json_int(json, "start", bb_timeline_time(timeline, worst->start_ns));
+        bb_json_int(
+            json, "end",
+            bb_timeline_time(timeline, bb_add_saturating(worst->start_ns, worst->duration_ns)));
+        bb_json_uint(json, "track", bb_track_number(timeline, worst->thread));
+        bb_json_object_end(json);
+    }
+    bb_json_array_end(json);
+}
+
+static int make_overview(struct bb_timeline *timeline, struct bb_json *json)
+{
+    const struct bb_summary *summary = timeline->summary;
+    BB_TRY(bb_timeline_start(timeline));
+    bb_json_object(json, NULL);
+    bb_json_string(json, "trace", summary->path);
+    bb_json_string(json, "version", PACKAGE_VERSION);
+    bb_json_uint(json, "max_rows", MAX_TABLE_ROWS);
+    bb_json_object(json, "stats");
+    bb_summary_json(summary, json, MAX_TABLE_ROWS);
+    bb_json_object_end(json);
+    BB_TRY(write_histograms(summary, json));
+    write_moments(timeline, json);
+    BB_TRY(bb_timeline_survey(timeline, json));
+    bb_json_object_end(json);
+    return bb_json_finish(json);
+}
+
+/* Long names and arguments make pieces larger; then it tries again with fewer. */
+static int make_detail(struct bb_timeline *timeline, uint64_t other_bytes, struct bb_json *json,
+                       uint64_t *kept_count)
+{
+    uint64_t chosen = timeline->options->max_slices;
+    uint64_t room_bytes = BB_REPORT_MAX_BYTES - BB_MIN(other_bytes, BB_REPORT_MAX_BYTES * 9 / 10);
+    for (uint64_t max_pieces = chosen ? chosen : DEFAULT_SLICES;;) {
+        struct bb_plan plan;
+        bb_timeline_plan(timeline, max_pieces, &plan);
+        BB_TRY(bb_timeline_detail(timeline, &plan, json, kept_count));
+        if (chosen || json->buffer.count <= room_bytes)
+            return 0;
+        max_pieces = *kept_count * room_bytes / json->buffer.count * 9 / 10;
+        bb_json_free(json);
+        *json = (struct bb_json){0};
+    }
+}
+
+/* Copies the page up to a marker, and the JSON in its place. Gives the rest of the page. */
+static const char *fill(struct bb_pen *pen, const char *rest, const char *marker,
+                        const struct bb_json *json)
+{
+    const char *place = strstr(rest, marker);
+    bb_pen_bytes(pen, rest, (size_t)(place - rest));
+    bb_pen_bytes(pen, json->buffer.items, json->buffer.count);
+    return place + strlen(marker);
+}
+
+static int make(struct bb_timeline *timeline, struct bb_pen *pen, struct bb_report_result *result)
+{
+    struct bb_json overview = {0};
+    struct bb_json detail = {0};
+    int status = make_overview(timeline, &overview);
+    if (status == 0)
+        status = make_detail(timeline, sizeof page + overview.buffer.count, &detail,
+                             &result->slices_kept);
+    if (status == 0) {
+        const char *rest = fill(pen, (const char *)page, "@OVERVIEW@", &overview);
+        bb_pen_put(pen, fill(pen, rest, "@DETAIL@", &detail));
+        status = bb_pen_check(pen);
+    }
+    result->size_bytes = pen->count;
+    result->slices = timeline->durations.count;
+    result->threads_left_out = timeline->summary->threads.count - timeline->tracks.count;
+    bb_json_free(&overview);
+    bb_json_free(&detail);
+    return status;
+}
+
+int bb_report_write(const struct bb_summary *summary, const struct bb_report_options *options,
+                    struct bb_report_result *result)
+{
+    *result = (struct bb_report_result){0};
+    struct bb_timeline timeline = {.summary = summary, .options = options};
+    struct bb_output output = {0};
+    int status = bb_output_open(&output, options->output);
+    if (status == 0)
+        status = make(&timeline, &output.pen, result);
+    if (status == 0)
+        status = bb_output_commit(&output, false);
+    bb_output_close(&output);
+    bb_timeline_free(&timeline);
+    return status;
+}

@@ -1,0 +1,253 @@
+/* The first walk: an overview of every track in equal bins of time, the flame graphs, and how the
+ * pieces are spread, from which a plan can be made. */
+#include <math.h>
+
+#include "analysis/labels.h"
+#include "report/timeline.h"
+
+enum {
+    MAX_BINS = 4096,
+    MAX_BINS_IN_ALL = 200000, /* of the threads together */
+    MAX_MILESTONES = 1 << 18,
+    LEVELS = 'z' - 'a', /* a share of a bin is written as one letter */
+};
+
+enum share { BUSY, BLOCKED, PREEMPTED, SHARES };
+
+/* The highest and the last value in each bin, or NaN. */
+struct series {
+    double highest[MAX_BINS];
+    double last[MAX_BINS];
+};
+
+struct gap {
+    size_t track_number; /* 0 for all */
+    int64_t start_ns;
+    int64_t end_ns;
+    uint64_t count;
+    const char *cause;
+};
+
+struct survey {
+    struct bb_timeline *timeline;
+    size_t bin_count;
+    int64_t bin_ns;
+    int64_t (*times)[SHARES]; /* by track, then bin */
+    struct series queue;
+    struct series counters[BB_REPORT_MAX_COUNTERS];
+    BB_VECTOR(struct gap) gaps;
+    int64_t longest_poll_ns;
+    uint64_t until_milestone;
+};
+
+static void spread(struct survey *survey, const struct bb_piece *piece, enum share share, int sign)
+{
+    int64_t(*bins)[SHARES] = &survey->times[piece->track * survey->bin_count];
+    int64_t at_ns = piece->start_ns;
+    for (int64_t bin = at_ns / survey->bin_ns; at_ns < piece->end_ns; bin++) {
+        int64_t next_ns = BB_MIN((bin + 1) * survey->bin_ns, piece->end_ns);
+        bins[bin][share] += sign * (next_ns - at_ns);
+        at_ns = next_ns;
+    }
+}
+
+static void add_shares(struct survey *survey, const struct bb_piece *piece)
+{
+    enum bb_piece_kind work = survey->timeline->tracks.items[piece->track].work;
+    bool waits = bb_piece_is_park(piece->kind) || piece->kind == BB_PIECE_OFF_CPU;
+    if (piece->kind == work && piece->outermost)
+        spread(survey, piece, BUSY, 1);
+    else if (piece->kind == BB_PIECE_PREEMPTED)
+        spread(survey, piece, PREEMPTED, 1);
+    else if (piece->kind == BB_PIECE_BLOCKED || (waits && piece->in_poll))
+        spread(survey, piece, BLOCKED, 1);
+    if (piece->in_poll) /* its poll will count this time as busy */
+        spread(survey, piece, BUSY, -1);
+}
+
+static void add_value(const struct survey *survey, struct series *series, int64_t time_ns,
+                      double value)
+{
+    if (!isfinite(value))
+        return;
+    int64_t bin = time_ns / survey->bin_ns;
+    if (!(series->highest[bin] >= value))
+        series->highest[bin] = value;
+    series->last[bin] = value;
+}
+
+/* Halves the milestones when they run out of room, and doubles their stride. */
+static int add_milestone(struct bb_timeline *timeline, int64_t time_ns)
+{
+    if (timeline->milestones.count == MAX_MILESTONES) {
+        timeline->milestones.count /= 2;
+        timeline->stride *= 2;
+        for (size_t i = 0; i < timeline->milestones.count; i++)
+            timeline->milestones.items[i] = timeline->milestones.items[2 * i];
+    }
+    if (timeline->milestones.count)
+        time_ns = BB_MAX(time_ns, timeline->milestones.items[timeline->milestones.count - 1]);
+    return bb_vector_push(&timeline->milestones, time_ns);
+}
+
+static int take(void *context, const struct bb_piece *piece)
+{
+    struct survey *survey = context;
+    struct bb_timeline *timeline = survey->timeline;
+    int64_t duration_ns = piece->end_ns - piece->start_ns;
+    if (piece->kind == BB_PIECE_COUNTER)
+        add_value(survey, &survey->counters[piece->track], piece->start_ns, piece->mark->value);
+    else if (piece->kind != BB_PIECE_ASYNC)
+        add_shares(survey, piece);
+
+    uint64_t depth = bb_piece_queue_depth(piece);
+    if (depth != BOBBIN_DEPTH_UNKNOWN)
+        add_value(survey, &survey->queue, piece->start_ns, (double)depth);
+    if (piece->kind == BB_PIECE_POLL && duration_ns > survey->longest_poll_ns) {
+        survey->longest_poll_ns = duration_ns;
+        timeline->longest_poll_ns = piece->start_ns;
+    }
+    if (survey->until_milestone == 0) {
+        BB_TRY(add_milestone(timeline, piece->end_ns));
+        survey->until_milestone = timeline->stride;
+    }
+    survey->until_milestone--;
+    return bb_histogram_add(&timeline->durations, duration_ns);
+}
+
+/* Past the limit, the last gap grows to stand for all that follow, on every track. */
+static int take_gap(void *context, const struct bobbin_gap *gap)
+{
+    struct survey *survey = context;
+    const struct bb_timeline *timeline = survey->timeline;
+    struct gap made = {bb_track_number(timeline, gap->thread),
+                       bb_timeline_time(timeline, gap->start_ns),
+                       bb_timeline_time(timeline, gap->end_ns), gap->count,
+                       gap->paused ? "paused" : bb_loss_cause_name(gap->cause)};
+    if (gap->thread && !made.track_number)
+        return 0;
+    if (survey->gaps.count < BB_REPORT_MAX_GAPS)
+        return bb_vector_push(&survey->gaps, made);
+    struct gap *last = &survey->gaps.items[BB_REPORT_MAX_GAPS - 1];
+    *last = (struct gap){0, last->start_ns, made.end_ns, last->count + made.count, "many gaps"};
+    return 0;
+}
+
+static void write_track(const struct survey *survey, size_t index, struct bb_json *json)
+{
+    const struct bb_timeline *timeline = survey->timeline;
+    const struct bb_track *track = &timeline->tracks.items[index];
+    const struct bobbin_model_thread *thread = track->row->thread;
+    bb_json_object(json, NULL);
+    bb_json_string(json, "name", bb_thread_label(timeline->summary->model, thread).text);
+    bb_json_int(json, "pid", thread->process->pid);
+    bb_json_int(json, "tid", thread->tid);
+
+    char letters[MAX_BINS * SHARES];
+    for (size_t bin = 0; bin < survey->bin_count; bin++) {
+        for (size_t share = 0; share < SHARES; share++) {
+            int64_t time_ns = survey->times[index * survey->bin_count + bin][share];
+            double level = round((double)time_ns / (double)survey->bin_ns * LEVELS);
+            level = fmin(fmax(level, time_ns > 0), LEVELS); /* a little is still seen */
+            letters[bin * SHARES + share] = (char)('a' + (int)level);
+        }
+    }
+    bb_json_text(json, "shares", letters, survey->bin_count * SHARES);
+    bb_json_object_end(json);
+}
+
+/* A bin with no news keeps the level at which the one before ended. */
+static void write_series(const struct survey *survey, const struct series *series, const char *key,
+                         struct bb_json *json)
+{
+    bb_json_array(json, key);
+    double level = NAN;
+    for (size_t bin = 0; bin < survey->bin_count; bin++) {
+        bool has_news = !isnan(series->last[bin]);
+        bb_json_double(json, NULL, has_news ? series->highest[bin] : level);
+        level = has_news ? series->last[bin] : level;
+    }
+    bb_json_array_end(json);
+}
+
+static void write_overview(const struct survey *survey, struct bb_json *json)
+{
+    const struct bb_timeline *timeline = survey->timeline;
+    bb_json_int(json, "length_ns", timeline->length_ns);
+    bb_json_int(json, "bin_ns", survey->bin_ns);
+    bb_json_uint(json, "slices", timeline->durations.count);
+    bb_json_uint(json, "threads_left_out",
+                 timeline->summary->threads.count - timeline->tracks.count);
+    bb_json_array(json, "tracks");
+    for (size_t i = 0; i < timeline->tracks.count; i++)
+        write_track(survey, i, json);
+    bb_json_array_end(json);
+
+    write_series(survey, &survey->queue, "queue", json);
+    bb_json_array(json, "counters");
+    for (size_t i = 0; i < timeline->counter_count; i++) {
+        bb_json_object(json, NULL);
+        bb_json_string(json, "name", timeline->counters[i].name->data);
+        write_series(survey, &survey->counters[i], "bins", json);
+        bb_json_object_end(json);
+    }
+    bb_json_array_end(json);
+
+    bb_json_array(json, "gaps");
+    for (size_t i = 0; i < survey->gaps.count; i++) {
+        const struct gap *gap = &survey->gaps.items[i];
+        bb_json_object(json, NULL);
+        bb_json_uint(json, "track", gap->track_number);
+        bb_json_int(json, "start", gap->start_ns);
+        bb_json_int(json, "end", gap->end_ns);
+        bb_json_uint(json, "count", gap->count);
+        bb_json_string(json, "cause", gap->cause);
+        bb_json_object_end(json);
+    }
+    bb_json_array_end(json);
+}
+
+static void clear_series(struct series *series)
+{
+    for (size_t bin = 0; bin < MAX_BINS; bin++)
+        series->highest[bin] = series->last[bin] = NAN;
+}
+
+static int run(struct survey *survey, struct bb_flames *flames, struct bb_json *json)
+{
+    struct bb_timeline *timeline = survey->timeline;
+    int64_t most_bins = BB_MIN(MAX_BINS_IN_ALL / ((int64_t)timeline->tracks.count + 1), MAX_BINS);
+    survey->bin_ns = timeline->length_ns / most_bins + 1;
+    survey->bin_count = (size_t)(timeline->length_ns / survey->bin_ns) + 1;
+    survey->times = calloc(timeline->tracks.count * survey->bin_count + 1, sizeof *survey->times);
+    if (!survey->times)
+        return bb_fail_memory();
+    clear_series(&survey->queue);
+    for (size_t i = 0; i < BB_REPORT_MAX_COUNTERS; i++)
+        clear_series(&survey->counters[i]);
+    timeline->stride = 1;
+
+    BB_TRY(bb_flames_start(flames, timeline->summary->model));
+    BB_TRY(bb_timeline_walk(timeline,
+                            &(struct bb_walker){survey, "Surveying", take, take_gap, flames}));
+    write_overview(survey, json);
+    struct bb_texts texts = {0};
+    bb_flames_finish(flames, &texts, json);
+    bb_texts_finish(&texts, json);
+    return 0;
+}
+
+int bb_timeline_survey(struct bb_timeline *timeline, struct bb_json *json)
+{
+    struct survey *survey = calloc(1, sizeof *survey);
+    if (!survey)
+        return bb_fail_memory();
+    survey->timeline = timeline;
+    struct bb_flames flames = {0};
+    int result = run(survey, &flames, json);
+    bb_flames_free(&flames);
+    bb_vector_free(&survey->gaps);
+    free(survey->times);
+    free(survey);
+    return result;
+}

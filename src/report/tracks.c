@@ -1,0 +1,242 @@
+/* Chooses the threads that the timeline shows, and turns what the model tells into their pieces. */
+#include "codec/chunks.h"
+#include "report/timeline.h"
+
+enum { PIECES_PER_PROGRESS = 1 << 16 };
+
+/* Keeps sums of times from overflowing: 73 years. */
+#define MAX_LENGTH_NS (INT64_MAX / 4)
+
+struct walk {
+    struct bb_timeline *timeline;
+    const struct bb_walker *walker;
+    struct bb_flame_path *paths; /* by a thread's index */
+    uint64_t count;
+};
+
+static enum bb_piece_kind work_of(const struct bb_thread_row *row)
+{
+    if (row->polls.count)
+        return BB_PIECE_POLL;
+    return row->spans && !row->parks ? BB_PIECE_SPAN : BB_PIECE_RUNNING;
+}
+
+/* Workers in their order, then the other threads by process, as they appeared. */
+static int compare_others(const void *left_track, const void *right_track)
+{
+    const struct bobbin_model_thread *left = ((const struct bb_track *)left_track)->row->thread;
+    const struct bobbin_model_thread *right = ((const struct bb_track *)right_track)->row->thread;
+    if (left->process != right->process)
+        return left->process->index < right->process->index ? -1 : 1;
+    return (left->index > right->index) - (left->index < right->index);
+}
+
+int bb_timeline_start(struct bb_timeline *timeline)
+{
+    const struct bb_summary *summary = timeline->summary;
+    timeline->start_ns = summary->totals->start_ns;
+    timeline->length_ns = BB_MIN(BB_MAX(summary->length_ns, 1), MAX_LENGTH_NS);
+    timeline->thread_count = summary->totals->thread_count;
+    size_t *numbers = timeline->track_numbers = calloc(timeline->thread_count + 1, sizeof *numbers);
+    if (!numbers)
+        return bb_fail_memory();
+
+    /* The threads that findings blame have their places first. */
+    size_t places_left = BB_REPORT_MAX_THREADS;
+    for (size_t i = 0; i < BB_MIN(summary->findings.list.count, BB_REPORT_MAX_FINDINGS); i++) {
+        const struct bobbin_model_thread *thread = summary->findings.list.items[i].worst.thread;
+        if (thread && !numbers[thread->index]++)
+            places_left--;
+    }
+    size_t worker_count = 0;
+    for (size_t i = 0; i < summary->threads.count; i++) {
+        const struct bb_thread_row *row = summary->threads.items[i];
+        if (!numbers[row->thread->index] && !places_left)
+            continue;
+        places_left -= !numbers[row->thread->index];
+        worker_count += row->thread->is_worker;
+        BB_TRY(bb_vector_push(&timeline->tracks, (struct bb_track){row, work_of(row)}));
+    }
+    if (timeline->tracks.count > worker_count)
+        qsort(timeline->tracks.items + worker_count, timeline->tracks.count - worker_count,
+              sizeof(struct bb_track), compare_others);
+    memset(numbers, 0, timeline->thread_count * sizeof *numbers);
+    for (size_t i = 0; i < timeline->tracks.count; i++)
+        numbers[timeline->tracks.items[i].row->thread->index] = i + 1;
+    return 0;
+}
+
+void bb_timeline_free(struct bb_timeline *timeline)
+{
+    bb_vector_free(&timeline->tracks);
+    bb_vector_free(&timeline->milestones);
+    bb_histogram_free(&timeline->durations);
+    free(timeline->track_numbers);
+}
+
+/* Takes the model's times, and a track's number. */
+static int give(struct walk *walk, struct bb_piece piece, size_t track_number)
+{
+    struct bb_timeline *timeline = walk->timeline;
+    if (!track_number || piece.end_ns < timeline->start_ns)
+        return 0;
+    if (++walk->count % PIECES_PER_PROGRESS == 0 && timeline->options->progress)
+        timeline->options->progress(walk->walker->doing, bb_decoder_progress(bobbin_model_decoder(
+                                                             timeline->summary->model)));
+    piece.track = track_number - 1;
+    piece.start_ns = bb_timeline_time(timeline, piece.start_ns);
+    piece.end_ns = BB_MAX(bb_timeline_time(timeline, piece.end_ns), piece.start_ns);
+    return walk->walker->take(walk->walker->context, &piece);
+}
+
+/* The trace of a running program grows between two runs of the model. */
+static int on_thread(void *context, struct bobbin_model_thread *thread)
+{
+    const struct bb_timeline *timeline = ((struct walk *)context)->timeline;
+    if (thread->index < timeline->thread_count)
+        return 0;
+    return bb_fail(EAGAIN, "%s: the trace changed as it was read; report on a snapshot of it",
+                   timeline->summary->path);
+}
+
+static int on_slice(void *context, struct bobbin_slice *slice)
+{
+    struct walk *walk = context;
+    struct bb_piece piece = {.start_ns = slice->start_ns,
+                             .end_ns = slice->end_ns,
+                             .outermost = slice->depth == 0,
+                             .slice = slice};
+    switch (slice->kind) {
+    case BOBBIN_SLICE_POLL:
+        piece.kind = BB_PIECE_POLL;
+        return give(walk, piece, bb_track_number(walk->timeline, slice->thread));
+    case BOBBIN_SLICE_PARK:
+        if (walk->walker->flames)
+            BB_TRY(bb_flames_add_park(walk->walker->flames, slice));
+        piece.kind = BB_PIECE_IDLE + BB_MIN(slice->as.park.reason, BOBBIN_PARK_BLOCKED);
+        piece.in_poll = slice->task != NULL;
+        return give(walk, piece, bb_track_number(walk->timeline, slice->thread));
+    case BOBBIN_SLICE_ASYNC:
+        piece.kind = BB_PIECE_ASYNC;
+        return give(walk, piece, walk->timeline->tracks.count + 1);
+    default:
+        return 0;
+    }
+}
+
+static bool is_in_flame(const struct walk *walk, const struct bobbin_run *run)
+{
+    return walk->walker->flames && run->lane == 0 && run->slice->kind != BOBBIN_SLICE_PARK;
+}
+
+static int on_run_begin(void *context, const struct bobbin_run *run)
+{
+    struct walk *walk = context;
+    if (!is_in_flame(walk, run))
+        return 0;
+    return bb_flames_enter(walk->walker->flames, &walk->paths[run->thread->index],
+                           run->slice->name);
+}
+
+static int on_run_end(void *context, const struct bobbin_run *run)
+{
+    struct walk *walk = context;
+    if (is_in_flame(walk, run))
+        bb_flames_leave(walk->walker->flames, &walk->paths[run->thread->index],
+                        bb_timeline_time(walk->timeline, run->end_ns) -
+                            bb_timeline_time(walk->timeline, run->start_ns));
+    if (run->slice->kind != BOBBIN_SLICE_SPAN)
+        return 0;
+    struct bb_piece piece = {.kind = BB_PIECE_SPAN,
+                             .start_ns = run->start_ns,
+                             .end_ns = run->end_ns,
+                             .outermost = run->depth == 0 && run->lane == 0,
+                             .slice = run->slice};
+    return give(walk, piece, bb_track_number(walk->timeline, run->thread));
+}
+
+static int on_thread_state(void *context, const struct bobbin_interval *interval)
+{
+    struct walk *walk = context;
+    size_t number = bb_track_number(walk->timeline, interval->thread);
+    enum bb_piece_kind kind;
+    if (interval->state == BOBBIN_THREAD_PREEMPTED)
+        kind = BB_PIECE_PREEMPTED;
+    else if (interval->state == BOBBIN_THREAD_OFF_CPU)
+        kind = BB_PIECE_OFF_CPU;
+    else if (interval->state == BOBBIN_THREAD_RUNNING && number &&
+             walk->timeline->tracks.items[number - 1].work == BB_PIECE_RUNNING)
+        kind = BB_PIECE_RUNNING;
+    else
+        return 0;
+    struct bb_piece piece = {.kind = kind,
+                             .start_ns = interval->start_ns,
+                             .end_ns = interval->end_ns,
+                             .in_poll = interval->poll != NULL,
+                             .outermost = true};
+    return give(walk, piece, number);
+}
+
+/* The first few counters of the trace each get a track. */
+static size_t counter_number(struct bb_timeline *timeline, const struct bobbin_mark *mark)
+{
+    const struct bobbin_model_process *process = mark->thread ? mark->thread->process : NULL;
+    for (size_t i = 0; i < timeline->counter_count; i++)
+        if (timeline->counters[i].name->hash == mark->name->hash &&
+            timeline->counters[i].process == process)
+            return i + 1;
+    if (timeline->counter_count == BB_REPORT_MAX_COUNTERS)
+        return 0;
+    const struct bobbin_text *name = bobbin_model_keep_text(timeline->summary->model, mark->name);
+    if (!name)
+        return 0;
+    timeline->counters[timeline->counter_count] = (struct bb_counter_track){name, process};
+    return ++timeline->counter_count;
+}
+
+static int on_mark(void *context, const struct bobbin_mark *mark)
+{
+    struct walk *walk = context;
+    struct bb_piece piece = {
+        .kind = BB_PIECE_INSTANT, .start_ns = mark->time_ns, .end_ns = mark->time_ns, .mark = mark};
+    switch (mark->kind) {
+    case BOBBIN_MARK_SAMPLE:
+        return walk->walker->flames ? bb_flames_add_sample(walk->walker->flames, mark) : 0;
+    case BOBBIN_MARK_COUNTER:
+        piece.kind = BB_PIECE_COUNTER;
+        return give(walk, piece, counter_number(walk->timeline, mark));
+    case BOBBIN_MARK_INSTANT:
+    case BOBBIN_MARK_TRIGGER:
+        return give(walk, piece, bb_track_number(walk->timeline, mark->thread));
+    default:
+        return 0;
+    }
+}
+
+static int on_gap(void *context, const struct bobbin_gap *gap)
+{
+    const struct bb_walker *walker = ((struct walk *)context)->walker;
+    return walker->gap ? walker->gap(walker->context, gap) : 0;
+}
+
+int bb_timeline_walk(struct bb_timeline *timeline, const struct bb_walker *walker)
+{
+    struct walk walk = {.timeline = timeline, .walker = walker};
+    walk.paths = calloc(timeline->thread_count + 1, sizeof *walk.paths);
+    if (!walk.paths)
+        return bb_fail_memory();
+    struct bobbin_observer observer = {.size = sizeof observer,
+                                       .context = &walk,
+                                       .thread_begin = on_thread,
+                                       .thread_state = on_thread_state,
+                                       .slice_end = on_slice,
+                                       .run_begin = on_run_begin,
+                                       .run_end = on_run_end,
+                                       .mark = on_mark,
+                                       .gap = on_gap};
+    int result = bobbin_model_run(timeline->summary->model, &observer);
+    if (timeline->options->progress)
+        timeline->options->progress(walker->doing, 1);
+    free(walk.paths);
+    return result;
+}
