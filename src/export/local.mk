@@ -1,7 +1,8 @@
 pkginclude_HEADERS += include/bobbin/export.h
 libreaders_la_SOURCES += \
 	src/export/calls.c src/export/calls.h src/export/chrome.c src/export/csv.c \
-	src/export/details.c src/export/details.h src/export/export.c src/export/firefox.c \
+	src/export/details.c src/export/details.h src/export/draw.c src/export/draw.h \
+	src/export/draw_marks.c src/export/draw_slices.c src/export/export.c src/export/firefox.c \
 	src/export/format.h src/export/job.c src/export/job.h src/export/native.c \
 	src/export/output.c src/export/output.h src/export/painter.h src/export/pen.c src/export/pen.h \
 	src/export/perfetto.c src/export/proto.h src/export/sheets.c src/export/sheets.h \
