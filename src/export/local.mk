@@ -11,3 +11,7 @@ libreaders_la_SOURCES += \
 tools_bobbin_SOURCES += tools/convert.c
 
 include tests/viewers/local.mk
+
+check_PROGRAMS += tests/export/compose
+tests_export_compose_LDADD = libcore.la
+EXTRA_DIST += tests/export/everything.txt
