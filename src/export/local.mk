@@ -9,6 +9,7 @@ libreaders_la_SOURCES += \
 	src/export/speedscope.c src/export/spool.c src/export/spool.h \
 	src/export/timeline.c src/export/timeline.h src/export/tracks.c src/export/tracks.h
 tools_bobbin_SOURCES += tools/convert.c
+perf_bench_SOURCES += perf/export.cc
 
 include tests/viewers/local.mk
 

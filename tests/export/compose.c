@@ -1,8 +1,8 @@
 /* Makes a trace from a script, so that tests can state events exactly: compose OUT < SCRIPT
  *
  * A line is `TIME_NS PID/TID TYPE FIELD=VALUE...`, with `-` for no thread. Text may hold %XX, and a
- * stack is addresses joined by commas. A `!` before the time marks a checkpoint. The type `assorted`
- * is a user's event with a value of every type. */
+ * stack is addresses joined by commas. A `!` before the time marks a checkpoint. The type
+ * `assorted` is a user's event with a value of every type. */
 #include <bobbin/codec.h>
 #include <math.h>
 #include <stdio.h>
@@ -28,12 +28,14 @@ static const struct bobbin_item entries[] = {{BOBBIN_TEXT, {.text = &key}},
                                              {BOBBIN_BOOL, {.u64 = 0}}};
 static const struct bobbin_list map = {entries, 4};
 static const struct bobbin_field assorted_fields[] = {
-    {"big", "", BOBBIN_U64, 0},  {"low", "", BOBBIN_I64, 0},   {"ratio", "", BOBBIN_F64, 0},
-    {"nan", "", BOBBIN_F64, 0},  {"flag", "", BOBBIN_BOOL, 0}, {"type", "", BOBBIN_TEXT, 0},
+    {"big", "", BOBBIN_U64, 0},   {"low", "", BOBBIN_I64, 0},   {"ratio", "", BOBBIN_F64, 0},
+    {"nan", "", BOBBIN_F64, 0},   {"flag", "", BOBBIN_BOOL, 0}, {"type", "", BOBBIN_TEXT, 0},
     {"raw", "", BOBBIN_BYTES, 0}, {"nested", "", BOBBIN_MAP, 0}};
 static const union bobbin_value assorted_values[] = {
-    {.u64 = UINT64_MAX}, {.i64 = -5}, {.f64 = 0.1}, {.f64 = NAN}, {.u64 = 1}, {.text = &key}, {.text = &bytes}, {.list = &map}};
-static const struct bobbin_schema assorted = {sizeof assorted, "assorted", assorted_fields, 8, 0, 0, 0};
+    {.u64 = UINT64_MAX}, {.i64 = -5},    {.f64 = 0.1},     {.f64 = NAN},
+    {.u64 = 1},          {.text = &key}, {.text = &bytes}, {.list = &map}};
+static const struct bobbin_schema assorted = {
+    sizeof assorted, "assorted", assorted_fields, 8, 0, 0, 0};
 
 static const struct bobbin_schema *find_schema(const char *name)
 {
@@ -74,7 +76,7 @@ static void write_line(struct bobbin_encoder *encoder, char *line)
     if (event.schema == &assorted)
         event.values = assorted_values;
     for (uint32_t i = 0; i < event.schema->field_count; i++)
-        event.present |= (uint64_t)!(event.schema->fields[i].flags & BOBBIN_FIELD_OPTIONAL) << i;
+        event.present |= (uint64_t) !(event.schema->fields[i].flags & BOBBIN_FIELD_OPTIONAL) << i;
 
     for (char *name; (name = strtok(NULL, "=\n"));) {
         char *text = strtok(NULL, " \n");
