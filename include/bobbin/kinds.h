@@ -22,7 +22,8 @@ enum bobbin_kind {
     BOBBIN_KIND_WAKE = 6,       /* task [waker]: a task, where it is not the current one */
     BOBBIN_KIND_WAKE_FROM = 7,  /* task source */
     BOBBIN_KIND_PARK = 8,       /* reason queue_depth [cpu_time_ns call object stack] */
-    BOBBIN_KIND_UNPARK = 9,     /* [cpu_time_ns timed_out object]: object, if only known now */
+    BOBBIN_KIND_UNPARK = 9,     /* [cpu_time_ns timed_out object late_ns]: object, if it is only
+ known now; late_ns, if the park ended that long ago */
     BOBBIN_KIND_NOTIFY = 10,    /* call object limit [stack]: wakes up to limit parked on object */
 
     /* Applications. All start with: name [category args]. */

@@ -39,7 +39,8 @@ static const struct bobbin_schema schemas[BB_KIND_COUNT] = {
     KIND(WAKE_FROM, "wake_from", TASK, NEED("source", NAME, "")),
     KIND(PARK, "park", NEED("reason", U64, ""), DEPTH, CPU_TIME, MAYBE("call", NAME, ""),
          MAYBE("object", U64, ""), MAYBE("stack", STACK, "")),
-    KIND(UNPARK, "unpark", CPU_TIME, MAYBE("timed_out", BOOL, ""), MAYBE("object", U64, "")),
+    KIND(UNPARK, "unpark", CPU_TIME, MAYBE("timed_out", BOOL, ""), MAYBE("object", U64, ""),
+         MAYBE("late_ns", U64, "ns")),
     KIND(NOTIFY, "notify", NEED("call", NAME, ""), NEED("object", U64, ""), NEED("limit", U64, ""),
          MAYBE("stack", STACK, "")),
 
