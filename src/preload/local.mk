@@ -1,0 +1,79 @@
+lib_LTLIBRARIES += libbobbin-preload.la
+libbobbin_preload_la_SOURCES = src/preload/call.c src/preload/call.h src/preload/children.c \
+	src/preload/descriptors.c src/preload/descriptors.h src/preload/divert.S src/preload/eh_frame.c \
+	src/preload/foreign.c \
+	src/preload/io.c src/preload/locks.c src/preload/memo.h src/preload/polls.c src/preload/shim.c \
+	src/preload/shim.h src/preload/sleeps.c src/preload/tasks.c src/preload/threads.c \
+	src/preload/unwind.c src/preload/unwind.h src/preload/vfork.c
+if ENABLE_ADAPTERS
+libbobbin_preload_la_SOURCES += src/preload/adapters/boost.c src/preload/adapters/glib.c \
+	src/preload/adapters/gomp.c src/preload/adapters/libuv.c src/preload/adapters/ompt.c \
+	src/preload/adapters/openmp.h src/preload/adapters/ucontext.c
+endif
+# -fexceptions lets a cancelled thread end its wait.
+libbobbin_preload_la_CFLAGS = $(AM_CFLAGS) -fexceptions -fasynchronous-unwind-tables \
+	-ftls-model=initial-exec -fno-plt -fno-lto
+libbobbin_preload_la_LIBADD = libbobbin.la -ldl
+libbobbin_preload_la_LDFLAGS = -avoid-version -shared -no-undefined -Wl,-z,now -Wl,-z,nodelete \
+	-Wl,-Bsymbolic-functions -Wl,-rpath,'$$ORIGIN' \
+	-Wl,--version-script=$(srcdir)/src/preload/preload.map
+EXTRA_DIST += src/preload/preload.map
+
+# The programs that the tests record, and the tests.
+PRELOAD_TEST_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -I$(srcdir)/tests
+check_PROGRAMS += tests/preload/waits tests/preload/hazards tests/preload/hooked \
+	tests/preload/ping_pong tests/preload/contexts
+tests_preload_waits_SOURCES = tests/preload/waits.c tests/preload/program.h
+tests_preload_waits_CFLAGS = $(PRELOAD_TEST_CFLAGS)
+tests_preload_hazards_SOURCES = tests/preload/hazards.c
+tests_preload_hazards_CFLAGS = $(PRELOAD_TEST_CFLAGS)
+tests_preload_hazards_LDFLAGS = -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/.libs'
+tests_preload_hazards_LDADD = -ldl
+tests_preload_hooked_SOURCES = tests/preload/hooked.c
+tests_preload_hooked_CFLAGS = $(PRELOAD_TEST_CFLAGS)
+tests_preload_hooked_LDFLAGS = -no-install
+tests_preload_hooked_LDADD = libbobbin.la
+tests_preload_ping_pong_SOURCES = tests/preload/ping_pong.c
+tests_preload_ping_pong_CFLAGS = $(PRELOAD_TEST_CFLAGS)
+tests_preload_contexts_SOURCES = tests/preload/contexts.c
+tests_preload_contexts_CFLAGS = $(PRELOAD_TEST_CFLAGS)
+if HAVE_UV
+check_PROGRAMS += tests/preload/uv
+tests_preload_uv_SOURCES = tests/preload/uv.c
+tests_preload_uv_CFLAGS = $(PRELOAD_TEST_CFLAGS) $(UV_CFLAGS)
+tests_preload_uv_LDADD = $(UV_LIBS)
+endif
+if HAVE_GLIB
+check_PROGRAMS += tests/preload/glib
+tests_preload_glib_SOURCES = tests/preload/glib.c
+tests_preload_glib_CFLAGS = $(PRELOAD_TEST_CFLAGS) $(GLIB_CFLAGS)
+tests_preload_glib_LDADD = $(GLIB_LIBS)
+endif
+if HAVE_BOOST_FIBER
+check_PROGRAMS += tests/preload/fibers
+tests_preload_fibers_SOURCES = tests/preload/fibers.cc
+tests_preload_fibers_LDADD = -lboost_fiber -lboost_context
+endif
+if HAVE_OPENMP
+check_PROGRAMS += tests/preload/openmp
+tests_preload_openmp_SOURCES = tests/preload/openmp.c
+tests_preload_openmp_CFLAGS = $(PRELOAD_TEST_CFLAGS) -fopenmp
+check_LTLIBRARIES += tests/preload/plugin.la
+tests_preload_plugin_la_SOURCES = tests/preload/plugin.c
+tests_preload_plugin_la_CFLAGS = $(PRELOAD_TEST_CFLAGS) -fopenmp
+tests_preload_plugin_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
+endif
+check_PROGRAMS += tests/preload/edges
+tests_preload_edges_SOURCES = tests/preload/edges.c
+tests_preload_edges_CFLAGS = $(PRELOAD_TEST_CFLAGS)
+tests_preload_edges_LDFLAGS = -no-install
+tests_preload_edges_LDADD = libbobbin-analysis.la libbobbin.la
+PRELOAD_SUITES = tests/preload/waits.sh tests/preload/hazards.sh tests/preload/runtimes.sh
+TESTS += $(PRELOAD_SUITES)
+EXTRA_DIST += $(PRELOAD_SUITES) tests/preload/common.sh
+
+perf_bench_SOURCES += perf/preload.cc
+EXTRA_PROGRAMS += perf/lock_loop
+perf_lock_loop_SOURCES = perf/lock_loop.c
+BENCH_NEEDS += perf/lock_loop
+CLEANFILES += perf/lock_loop

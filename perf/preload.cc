@@ -1,0 +1,217 @@
+/* What the shim costs unmodified programs. Plain and recorded runs take turns, so that a change in
+ * the machine's speed falls on both. */
+#include <arpa/inet.h>
+#include <bobbin/model.h>
+#include <netinet/tcp.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+
+#include "bench.h"
+
+namespace
+{
+
+using Words = std::vector<std::string>;
+
+const char trace_path[] = "shim.bobbin";
+
+Words recorded(Words words)
+{
+    words.insert(words.begin(), {bench::command(), "record", "-o", trace_path, "--"});
+    return words;
+}
+
+double median(std::vector<double> values)
+{
+    std::sort(values.begin(), values.end());
+    return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+/* The median of the plain runs, and the same scaled by the median ratio within the pairs. */
+struct Pair {
+    double plain;
+    double recorded;
+};
+
+template <class Measure> Pair take_turns(int pairs, Measure &&measure)
+{
+    std::vector<double> plain, ratios;
+    for (int pair = 0; pair < pairs; pair++) {
+        double values[2];
+        for (int turn = 0; turn < 2; turn++)
+            values[(pair + turn) % 2] = measure((pair + turn) % 2 == 1);
+        plain.push_back(values[0]);
+        ratios.push_back(values[1] / values[0]);
+    }
+    return {median(plain), median(plain) * median(ratios)};
+}
+
+/* A run in which the shim saw nothing would be fast for the wrong reason. */
+void check_trace(uint64_t least_parks)
+{
+    uint64_t parks = 0;
+    bobbin_observer observer = {};
+    observer.size = sizeof observer;
+    observer.context = &parks;
+    observer.slice_begin = [](void *count, bobbin_slice *slice) {
+        *static_cast<uint64_t *>(count) += slice->kind == BOBBIN_SLICE_PARK;
+        return 0;
+    };
+    bobbin_model *model = nullptr;
+    bench::check_ok(bobbin_model_open(trace_path, &model));
+    int result = bobbin_model_run(model, &observer);
+    uint64_t lost = bobbin_model_summary(model)->lost;
+    bobbin_model_close(model);
+    bench::check_ok(result);
+    bench::check(parks >= least_parks && lost == 0, "the trace lacks waits, or lost events");
+}
+
+BENCH(shim_lock, {"shim/lock and unlock, plain", "ns"},
+      {"shim/lock and unlock, added", "ns", {bench::at_most(5)}})
+{
+    Words words = {bench::built("perf/lock_loop")};
+    Pair cost = take_turns(2, [&](bool records) {
+        return std::stod(bench::run(records ? recorded(words) : words).output);
+    });
+    check_trace(1);
+    bench::report("shim/lock and unlock, plain", cost.plain);
+    bench::report("shim/lock and unlock, added", cost.recorded - cost.plain);
+}
+
+/* 100 MB of words that compress about as text does. */
+std::string pigz_input()
+{
+    std::string path = bench::lasting("pigz-input");
+    if (access(path.c_str(), R_OK) == 0)
+        return path;
+    std::minstd_rand random(1);
+    std::ofstream file(path);
+    for (size_t size = 0; size < 100000000;) {
+        std::string word = std::to_string(random() % (1 + random() % 5000) * 7919) + ' ';
+        file << word;
+        size += word.size();
+    }
+    return path;
+}
+
+BENCH_REPEATED(shim_pigz, 3, {"shim/pigz, plain", "s"},
+               {"shim/pigz, recorded", "s", {bench::at_most(1.01, "shim/pigz, plain")}})
+{
+    Words words = {bench::program("pigz"), "-p4", "-c", pigz_input()};
+    Pair time = take_turns(2, [&](bool records) {
+        return bench::run(records ? recorded(words) : words, records ? "recorded.gz" : "plain.gz")
+            .seconds;
+    });
+    bench::run({bench::program("cmp"), "plain.gz", "recorded.gz"});
+    check_trace(100);
+    bench::report("shim/pigz, plain", time.plain);
+    bench::report("shim/pigz, recorded", time.recorded);
+}
+
+/* A memcached on the loopback interface, and connections to it. The kernel picks its port. */
+class Memcached
+{
+  public:
+    void start(bool records)
+    {
+        std::string port_file = records ? "recorded.port" : "plain.port";
+        Words words = {bench::program("memcached"), "-l", "127.0.0.1", "-p", "-1", "-U", "0"};
+        words.insert(words.end(), {"-t", "4", "-u", "root"});
+        words = records ? recorded(words) : words;
+        words.insert(words.begin(), {"env", "MEMCACHED_PORT_FILENAME=" + port_file});
+        std::vector<char *> pointers;
+        for (std::string &word : words)
+            pointers.push_back(word.data());
+        pointers.push_back(nullptr);
+        bench::check(posix_spawnp(&pid, "env", nullptr, nullptr, pointers.data(), environ) == 0,
+                     "memcached did not start");
+        connect_all(await_port(port_file));
+    }
+
+    /* Each connection has one request in flight, so that workers sleep between requests. */
+    double requests_per_second(int rounds)
+    {
+        double elapsed = bench::seconds([&] {
+            for (int round = 0; round < rounds; round++)
+                if (round % 10 == 0)
+                    exchange("set key 0 0 5\r\nvalue\r\n", "STORED\r\n");
+                else
+                    exchange("get key\r\n", "VALUE key 0 5\r\nvalue\r\nEND\r\n");
+        });
+        return rounds * static_cast<double>(connections.size()) / elapsed;
+    }
+
+    ~Memcached()
+    {
+        for (int connection : connections)
+            close(connection);
+        if (pid > 0 && kill(pid, SIGTERM) == 0)
+            waitpid(pid, nullptr, 0);
+    }
+
+  private:
+    static uint16_t await_port(const std::string &path)
+    {
+        for (int tries = 0; tries < 1000; tries++, usleep(10000)) {
+            std::string protocol, family;
+            uint16_t port = 0;
+            if (std::ifstream(path) >> protocol >> family >> port)
+                return port;
+        }
+        bench::fail("memcached did not listen");
+    }
+
+    void connect_all(uint16_t port)
+    {
+        sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
+        for (int i = 0, on = 1; i < 8; i++) {
+            int connection =
+                connections.emplace_back(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+            setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+            bench::check(
+                connect(connection, reinterpret_cast<sockaddr *>(&address), sizeof address) == 0,
+                "memcached refused a connection");
+        }
+    }
+
+    void exchange(std::string_view request, std::string_view expected)
+    {
+        char reply[64];
+        for (int connection : connections)
+            send(connection, request.data(), request.size(), MSG_NOSIGNAL);
+        for (int connection : connections) {
+            ssize_t size = recv(connection, reply, expected.size(), MSG_WAITALL);
+            bench::check(size > 0 && expected == std::string_view(reply, static_cast<size_t>(size)),
+                         "memcached gave a wrong reply");
+        }
+    }
+
+    pid_t pid = 0;
+    std::vector<int> connections;
+};
+
+BENCH_REPEATED(shim_memcached, 5, {"shim/memcached, plain", "k requests/s"},
+               {"shim/memcached, recorded",
+                "k requests/s",
+                {bench::at_least(0.95, "shim/memcached, plain")}})
+{
+    Pair rate;
+    {
+        Memcached servers[2];
+        servers[0].start(false);
+        servers[1].start(true);
+        rate = take_turns(16,
+                          [&](bool records) { return servers[records].requests_per_second(1500); });
+    }
+    check_trace(1000);
+    bench::report("shim/memcached, plain", rate.plain / 1000);
+    bench::report("shim/memcached, recorded", rate.recorded / 1000);
+}
+
+} // namespace

@@ -1,0 +1,223 @@
+/* Adapts Boost.Context, whose switches give polls, and Boost.Fiber, whose scheduler adds spawns,
+ * wakes and yields. What the shim knows of a fiber lies at the top of the fiber's own stack. */
+#include "preload/shim.h"
+
+struct transfer {
+    void *from;
+    void *data;
+};
+
+enum stage {
+    UNSTARTED, /* made, and not yet a task */
+    LIVE,
+    HIDDEN, /* a scheduler's own dispatcher, or a task that has ended and is being freed */
+};
+
+struct fiber {
+    const struct fiber *self; /* tells this struct from other memory */
+    void (*entry)(struct transfer);
+    uint64_t task;
+    enum stage stage;
+    enum bobbin_outcome outcome; /* of the poll that is running */
+    atomic_bool runnable;
+};
+
+/* Boost.Context puts its record of a fiber RECORD_GAP above the stack's top, on a multiple of
+ * RECORD_ALIGNMENT. Boost.Fiber puts its context object at the next such multiple that is free. */
+enum { FIBER_BYTES = 64, RECORD_GAP = 64, RECORD_ALIGNMENT = 256, MAX_RECORD_STEPS = 4 };
+
+_Static_assert(sizeof(struct fiber) <= FIBER_BYTES, "a fiber's state must fit its place");
+
+/* From a new context's handle up to its struct fiber. */
+static _Atomic ptrdiff_t handle_offset;
+
+BB_NAMED(context_site, "boost::context");
+BB_NAMED(fiber_site, "boost::fibers::fiber");
+BB_NAMED(timer_source, "timer");
+static struct bb_pool pool = {.name.name = "boost::fibers"};
+
+static const void *record_of(const struct fiber *fiber)
+{
+    return (const char *)fiber + FIBER_BYTES + RECORD_GAP;
+}
+
+static void spawn(struct fiber *fiber, struct bb_call *site)
+{
+    fiber->stage = LIVE;
+    fiber->runnable = true;
+    fiber->task = bb_task_spawn(site, (const void *)fiber->entry);
+}
+
+/* A fiber may resume on another thread, so these must not share a cached address of bb_thread with
+ * their caller. */
+__attribute__((noinline)) static void enter(struct fiber *const *resumed)
+{
+    struct fiber *fiber = bb_thread.fiber = *resumed;
+    if (!fiber)
+        return;
+    if (fiber->stage == UNSTARTED)
+        spawn(fiber, &context_site);
+    if (fiber->stage != LIVE)
+        return;
+    atomic_store_explicit(&fiber->runnable, false, memory_order_relaxed);
+    fiber->outcome = BOBBIN_BLOCKED;
+    bb_task_run(fiber->task, BOBBIN_DEPTH_UNKNOWN);
+}
+
+__attribute__((noinline)) static struct fiber *leave(void *to)
+{
+    struct fiber *fiber = bb_thread.fiber;
+    bb_thread.fiber = NULL;
+    bb_thread.fiber_target = to;
+    if (fiber && fiber->stage == LIVE) {
+        bb_task_leave(fiber->task, fiber->outcome);
+        if (fiber->outcome == BOBBIN_DONE)
+            fiber->stage = HIDDEN;
+    }
+    return fiber;
+}
+
+/* Boost.Context enters each new fiber with its record, only to have it switch straight back. */
+static bool is_priming(const void *to, const void *data)
+{
+    return (uintptr_t)data == (uintptr_t)to + (uintptr_t)handle_offset + FIBER_BYTES + RECORD_GAP &&
+           to == bb_thread.fiber_made;
+}
+
+static void run_fiber(struct transfer transfer)
+{
+    struct fiber *fiber = (struct fiber *)(void *)((char *)bb_thread.fiber_target + handle_offset);
+    if (bb_thread.fiber_priming)
+        bb_thread.fiber = fiber;
+    else
+        enter(&fiber);
+    bb_thread.fiber_priming = false;
+    fiber->entry(transfer);
+}
+
+BB_WRAP_FOREIGN(void *, make_fcontext, (void *top, size_t size, void (*entry)(struct transfer)))
+{
+    __typeof__(&wrap_make_fcontext) real = BB_FOREIGN(make_fcontext, entry);
+    if (!bb_tasks_wanted())
+        return real(top, size, entry);
+    struct fiber *fiber = bb_pointer(((uintptr_t)top & ~(uintptr_t)15) - FIBER_BYTES);
+    *fiber = (struct fiber){.self = fiber, .entry = entry};
+    char *handle = real(fiber, size - (size_t)((char *)top - (char *)fiber), run_fiber);
+    atomic_store_explicit(&handle_offset, (char *)fiber - handle, memory_order_relaxed);
+    return bb_thread.fiber_made = handle;
+}
+
+BB_WRAP_FOREIGN(struct transfer, jump_fcontext, (void *to, void *data))
+{
+    __typeof__(&wrap_jump_fcontext) real = BB_FOREIGN(jump_fcontext, NULL);
+    if (is_priming(to, data)) {
+        struct fiber *maker = bb_thread.fiber;
+        bb_thread.fiber_made = NULL;
+        bb_thread.fiber_target = to;
+        bb_thread.fiber_priming = true;
+        struct transfer back = real(to, data);
+        bb_thread.fiber = maker;
+        return back;
+    }
+    __attribute__((cleanup(enter), unused)) struct fiber *fiber = leave(to);
+    return real(to, data);
+}
+
+/* The function may throw into the fiber that is resumed, which is how Boost unwinds one. */
+BB_WRAP_FOREIGN(struct transfer, ontop_fcontext,
+                (void *to, void *data, struct transfer (*function)(struct transfer)))
+{
+    __typeof__(&wrap_ontop_fcontext) real = BB_FOREIGN(ontop_fcontext, function);
+    struct fiber *current = bb_thread.fiber;
+    /* A fiber's last act is to hand over its record, to be freed. */
+    if (current && data == record_of(current))
+        current->outcome = BOBBIN_DONE;
+    __attribute__((cleanup(enter), unused)) struct fiber *fiber = leave(to);
+    return real(to, data, function);
+}
+
+/* Boost.Fiber's scheduler. Each method's second argument is a context object. */
+
+#define SCHEDULER(name, method) BB_DIVERT_FOREIGN(name, "_ZN5boost6fibers9scheduler" method)
+#define PROCEED(name) bb_call_foreign(&call_##name, caller, NULL)
+
+/* The context must be one that has a stack of its own: not a thread's main context. */
+BB_EARLY static struct fiber *fiber_of(void *context)
+{
+    for (ptrdiff_t steps = 1; bb_tasks_wanted() && steps <= MAX_RECORD_STEPS; steps++) {
+        struct fiber *fiber = (struct fiber *)(void *)((char *)context - steps * RECORD_ALIGNMENT -
+                                                       RECORD_GAP - FIBER_BYTES);
+        if (fiber->self == fiber)
+            return fiber;
+    }
+    return NULL;
+}
+
+/* It is attached again each time that it moves to another thread. */
+SCHEDULER(attach_worker, "21attach_worker_contextEPNS0_7contextE")
+{
+    struct fiber *fiber = fiber_of(arguments[1].pointer);
+    bb_pool_join(&pool);
+    if (fiber && fiber->stage == UNSTARTED)
+        spawn(fiber, &fiber_site);
+    return PROCEED(attach_worker);
+}
+
+SCHEDULER(attach_dispatcher, "25attach_dispatcher_contextENS_13intrusive_ptrINS0_7contextEEE")
+{
+    struct fiber *fiber = fiber_of(*(void **)arguments[1].pointer);
+    if (fiber)
+        fiber->stage = HIDDEN;
+    return PROCEED(attach_dispatcher);
+}
+
+static void end_poll_as(enum bobbin_outcome outcome)
+{
+    struct fiber *fiber = bb_thread.fiber;
+    if (fiber) {
+        fiber->outcome = outcome;
+        atomic_store_explicit(&fiber->runnable, true, memory_order_relaxed);
+    }
+}
+
+SCHEDULER(yield, "5yieldEPNS0_7contextE")
+{
+    end_poll_as(BOBBIN_YIELDED);
+    return PROCEED(yield);
+}
+
+SCHEDULER(terminate, "9terminateERSt11unique_lockINS0_6detail13spinlock_ttasEEPNS0_7contextE")
+{
+    end_poll_as(BOBBIN_DONE);
+    return PROCEED(terminate);
+}
+
+BB_FOREIGN_CALL(call_is_worker, "_ZNK5boost6fibers7context16worker_is_linkedEv");
+
+/* A fiber is also scheduled after its spawn, after a yield, and twice from another thread. */
+static void wake(void *context, const void *caller)
+{
+    if (!bb_tasks_wanted())
+        return;
+    bool (*is_worker)(void *) = (bool (*)(void *))bb_call_foreign(&call_is_worker, caller, NULL);
+    struct fiber *fiber = is_worker && is_worker(context) ? fiber_of(context) : NULL;
+    if (!fiber || !fiber->task || atomic_exchange(&fiber->runnable, true) || !bb_shim_enter())
+        return;
+    const struct fiber *waker = bb_thread.fiber;
+    if (waker && !waker->task) /* The dispatcher wakes only those whose sleep is over. */
+        bobbin_wake_from(fiber->task, bb_call_name(&timer_source));
+    else
+        bobbin_wake(fiber->task);
+}
+
+SCHEDULER(schedule, "8scheduleEPNS0_7contextE")
+{
+    wake(arguments[1].pointer, caller);
+    return PROCEED(schedule);
+}
+
+SCHEDULER(schedule_remote, "20schedule_from_remoteEPNS0_7contextE")
+{
+    wake(arguments[1].pointer, caller);
+    return PROCEED(schedule_remote);
+}

@@ -1,0 +1,31 @@
+/* Short stacks with no frame pointers, no lock and no allocation. */
+#ifndef BB_PRELOAD_UNWIND_H
+#define BB_PRELOAD_UNWIND_H
+
+#include "base/base.h"
+
+/* Fills in return addresses from `caller`, which must be one of this thread's, outwards. Gives
+ * their number, at least 1. It stops at a signal frame, and at code with no unwind table. */
+size_t bb_unwind(const void *caller, uint64_t *frames, size_t capacity);
+
+/* Call when code may have been unloaded. */
+void bb_unwind_forget(void);
+
+/* How to find the caller's frame from one place in the code. The canonical frame address (CFA) is
+ * the caller's stack pointer. */
+union bb_unwind_rule {
+    struct {
+        int32_t cfa_offset;
+        int16_t return_slot; /* in words from the CFA; 0 if the stack ends here */
+        int8_t frame_slot;   /* likewise for the frame pointer; 0 if it is unchanged */
+        uint8_t base;        /* enum bb_unwind_base */
+    };
+    uint64_t bits;
+};
+
+enum bb_unwind_base { BB_BASE_NONE = 1, BB_BASE_STACK_POINTER, BB_BASE_FRAME_POINTER };
+
+/* Reads the rule for an instruction from its module's .eh_frame. Its bits are never 0. */
+union bb_unwind_rule bb_unwind_rule_at(uint64_t address);
+
+#endif

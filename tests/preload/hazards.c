@@ -1,0 +1,321 @@
+/* Does the things that break preloaded tracers. Each scenario checks its own behaviour, and marks
+ * the trace with usleep. */
+#include <dirent.h>
+#include <dlfcn.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#include "preload/program.h"
+
+static char **arguments;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+static _Atomic pid_t sleeper;
+
+static void mark(void)
+{
+    usleep(1);
+}
+
+static void *mark_thread(void *unused)
+{
+    mark();
+    return unused;
+}
+
+static void reap(pid_t child)
+{
+    int status;
+    EXPECT(child > 0 && waitpid(child, &status, 0) == child && status == 0);
+}
+
+static int count_entries(const char *path)
+{
+    int count = 0;
+    DIR *folder = opendir(path);
+    while (readdir(folder))
+        count++;
+    closedir(folder);
+    return count;
+}
+
+static void footprint(void)
+{
+    mark();
+    printf("%d threads, %d descriptors\n", count_entries("/proc/self/task"),
+           count_entries("/proc/self/fd"));
+    EXPECT(waitpid(-1, NULL, WNOHANG) == -1 && errno == ECHILD);
+}
+
+static void main_exits(void)
+{
+    start_thread(mark_thread, NULL);
+    pthread_exit(NULL);
+}
+
+static void own_signals(void)
+{
+    sigset_t set;
+    int number;
+    sigemptyset(&set);
+    sigaddset(&set, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    kill(getpid(), SIGUSR1);
+    EXPECT(sigwait(&set, &number) == 0 && number == SIGUSR1);
+    mark();
+}
+
+static void close_all(void)
+{
+    closefrom(0);
+    for (int i = 0; i < 20; i++)
+        EXPECT(open("own", O_RDWR | O_CREAT, 0600) == i);
+    mark();
+}
+
+static void exit_at_once(void)
+{
+    mark();
+    _exit(3);
+}
+
+static void end_by_abort(void)
+{
+    mark();
+    prctl(PR_SET_DUMPABLE, 0);
+    abort();
+}
+
+#ifdef __x86_64__
+int old_init(void *, void *), old_wait(void *, void *), old_signal(void *);
+__asm__(".symver old_init, pthread_cond_init@GLIBC_2.2.5");
+__asm__(".symver old_wait, pthread_cond_wait@GLIBC_2.2.5");
+__asm__(".symver old_signal, pthread_cond_signal@GLIBC_2.2.5");
+
+static void *signal_old(void *old)
+{
+    pthread_mutex_lock(&mutex);
+    old_signal(old);
+    pthread_mutex_unlock(&mutex);
+    return NULL;
+}
+
+/* The old kind is one pointer, so the new functions would write past it. */
+static void old_condition(void)
+{
+    static void *old[8];
+    static void *const untouched[7];
+    EXPECT(old_init(old, NULL) == 0 && pthread_mutex_lock(&mutex) == 0);
+    pthread_t thread = start_thread(signal_old, old);
+    EXPECT(old_wait(old, &mutex) == 0 && pthread_mutex_unlock(&mutex) == 0);
+    EXPECT(pthread_join(thread, NULL) == 0 && memcmp(old + 1, untouched, sizeof untouched) == 0);
+    mark();
+    free(old[0]);
+}
+#else
+static void old_condition(void)
+{
+    mark();
+}
+#endif
+
+static void *churn(void *unused)
+{
+    void *blocks[64];
+    for (size_t round = 0; round < 300; round++) {
+        for (size_t i = 0; i < 64; i++)
+            blocks[i] = malloc(100 + i * 3000);
+        for (size_t i = 0; i < 64; i++)
+            free(*(void *volatile *)&blocks[i]);
+    }
+    return unused;
+}
+
+static void allocate(void)
+{
+    pthread_t threads[8];
+    for (size_t i = 0; i < 8; i++)
+        threads[i] = start_thread(churn, NULL);
+    for (size_t i = 0; i < 8; i++)
+        pthread_join(threads[i], NULL);
+    mark();
+}
+
+static void *wait_for_ever(void *unused)
+{
+    pthread_mutex_lock(&mutex);
+    sleeper = gettid();
+    while (sleeper)
+        pthread_cond_wait(&condition, &mutex);
+    return unused;
+}
+
+static void *cancel_at_semaphore(void *semaphore)
+{
+    pthread_cancel(pthread_self());
+    sem_wait(semaphore);
+    return NULL;
+}
+
+static void cancel(void)
+{
+    void *result;
+    pthread_t thread = start_thread(wait_for_ever, NULL);
+    while (!sleeper)
+        mark();
+    await_sleep(sleeper);
+    EXPECT(!pthread_cancel(thread) && !pthread_join(thread, &result) && result == PTHREAD_CANCELED);
+    sem_t semaphore;
+    sem_init(&semaphore, 0, 1);
+    EXPECT(!pthread_join(start_thread(cancel_at_semaphore, &semaphore), &result));
+    EXPECT(result == PTHREAD_CANCELED);
+}
+
+static sigjmp_buf escape;
+
+static void jump_out(int number)
+{
+    siglongjmp(escape, number);
+}
+
+static void jump_from_wait(void)
+{
+    signal(SIGALRM, jump_out);
+    if (!sigsetjmp(escape, 1)) {
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 20000}, NULL);
+        pause();
+    }
+    mark();
+}
+
+static void *die_holding(void *robust)
+{
+    pthread_mutex_lock(robust);
+    return NULL;
+}
+
+static void lock_errors(void)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&mutex, &attributes);
+    pthread_join(start_thread(die_holding, &mutex), NULL);
+    EXPECT(pthread_mutex_lock(&mutex) == EOWNERDEAD && pthread_mutex_consistent(&mutex) == 0);
+    EXPECT(pthread_mutex_lock(&mutex) == EDEADLK);
+    EXPECT(pthread_join(pthread_self(), NULL) == EDEADLK);
+    mark();
+}
+
+static void *name_self(void *semaphore)
+{
+    prctl(PR_SET_NAME, "by-prctl");
+    sleeper = gettid();
+    sem_wait(semaphore);
+    return NULL;
+}
+
+static void names(void)
+{
+    sem_t semaphore;
+    sem_init(&semaphore, 0, 0);
+    pthread_t thread = start_thread(name_self, &semaphore);
+    while (!sleeper)
+        mark();
+    EXPECT(!pthread_setname_np(thread, "by-another") && !pthread_setname_np(pthread_self(), "own"));
+    sem_post(&semaphore);
+    pthread_join(thread, NULL);
+    printf("%d\n", sleeper);
+}
+
+/* The library is named without a folder, so only this program's RUNPATH finds it. */
+static void plugin(void)
+{
+    void *library = dlopen("plugin.so", RTLD_NOW | RTLD_LOCAL);
+    EXPECT(library != NULL);
+    int (*work)(void) = (int (*)(void))dlsym(library, "plugin_work");
+    EXPECT(work && !dlerror());
+    printf("%d\n", work());
+    fflush(stdout);
+    _exit(0);
+}
+
+static void vfork_child(void)
+{
+    pid_t child = vfork();
+    if (child == 0)
+        _exit(sleep(0) != 0); /* NOLINT(clang-analyzer-unix.Vfork) */
+    reap(child);
+    mark();
+    if ((child = fork()) == 0)
+        _exit(usleep(1));
+    reap(child);
+}
+
+/* Starts eleven children in as many ways, all with no environment. Each marks the trace once. */
+static void children(void)
+{
+    char *self = arguments[0];
+    char *words[] = {self, "bare_child", NULL};
+    char *none[] = {NULL};
+    pid_t child;
+    clearenv();
+    for (int way = 0; way < 6; way++) {
+        if ((child = way == 0 ? _Fork() : fork()) == 0) {
+            if (way == 1)
+                execve(self, words, NULL);
+            if (way == 2)
+                execvp(self, words);
+            if (way == 3)
+                execl(self, self, words[1], NULL);
+            if (way == 4)
+                execle(self, self, words[1], NULL, none);
+            if (way == 5)
+                fexecve(open(self, O_RDONLY), words, none);
+            _exit(way != 0 || usleep(1));
+        }
+        reap(child);
+    }
+    if ((child = vfork()) == 0)
+        _exit(execv(self, words));
+    reap(child);
+    EXPECT(posix_spawn(&child, self, NULL, NULL, words, none) == 0);
+    reap(child);
+    EXPECT(posix_spawnp(&child, self, NULL, NULL, words, none) == 0);
+    reap(child);
+    char command[4200];
+    snprintf(command, sizeof command, "[ \"$0\" = sh ] && '%s' bare_child", self);
+    EXPECT(system(command) == 0);
+    EXPECT(pclose(popen(command, "r")) == 0);
+}
+
+static void bare_child(void)
+{
+    for (char **entry = environ; *entry; entry++)
+        EXPECT(!strstr(*entry, "BOBBIN_") && !strstr(*entry, "LD_PRELOAD") &&
+               !strstr(*entry, "ASAN_"));
+    mark();
+}
+
+int main(int count, char **words)
+{
+    static const struct scenario scenarios[] = {
+        SCENARIO(mark),         SCENARIO(footprint),      SCENARIO(main_exits),
+        SCENARIO(own_signals),  SCENARIO(close_all),      SCENARIO(exit_at_once),
+        SCENARIO(end_by_abort), SCENARIO(old_condition),  SCENARIO(allocate),
+        SCENARIO(cancel),       SCENARIO(jump_from_wait), SCENARIO(lock_errors),
+        SCENARIO(names),        SCENARIO(plugin),         SCENARIO(vfork_child),
+        SCENARIO(children),     SCENARIO(bare_child),     {0},
+    };
+    EXPECT(count == 2);
+    arguments = words;
+    return run_scenario(scenarios, words);
+}

@@ -1,0 +1,98 @@
+#!/bin/bash
+# Real programs and runtimes: the same output as without the shim, and exact counts of tasks.
+# shellcheck disable=SC2016 # the dollars in single quotes are jq's
+# shellcheck source=tests/preload/common.sh
+. "$SOURCE/tests/preload/common.sh"
+
+adapted() {
+    grep -q makecontext "$SHIM" || skip "the adapters were not built"
+    record_unchanged "$@"
+    parks_alternate
+}
+
+# Prints how many tasks were spawned, were polled, finished in a poll and were dropped.
+tasks() {
+    equal "$(count task_spawn)" "$(ask '[of("task_spawn").fields.task] | unique | length')"
+    equal "$(count poll_start)" "$(count poll_end)"
+    echo "$(count task_spawn) $(ask '[of("poll_start").fields.task] | unique | length')" \
+        "$(count poll_end '.fields.outcome | . == 2 or . == "done"') $(count task_end)"
+}
+
+named_after() {
+    bobbin query --cat poll --name "$1" --json trace.bobbin | jq .count
+}
+
+test_ucontext_fibers_keep_their_ids_across_threads() {
+    adapted "$HERE/contexts"
+    equal "$(tasks)" "20 20 20 0"
+    equal "$(ask '[of("poll_start") | [.tid, .fields.task]] | unique | length')" 40
+    equal "$(named_after fiber_body)" 40
+}
+
+test_boost_contexts_end_by_returning_or_by_unwinding() {
+    built fibers
+    adapted "$HERE/fibers" context
+    equal "$(tasks) $(count poll_start)" "2 2 2 0 6"
+}
+
+test_boost_fibers_have_their_yields_and_wakes() {
+    built fibers
+    adapted "$HERE/fibers"
+    equal "$(tasks)" "20 20 20 0"
+    equal "$(count poll_end '.fields.outcome | . == 1 or . == "yielded"')" 20
+    equal "$(count wake_from '.fields.source == "timer"')" 20
+    # Every poll follows a spawn, a yield, a timer or a wake.
+    equal "$(count poll_start)" $((60 + $(count wake)))
+}
+
+test_libuv_work_is_counted_with_its_cancellation() {
+    built uv
+    adapted "$HERE/uv"
+    equal "$(tasks) $(named_after uv_body)" "100 99 99 1 99"
+}
+
+test_glib_pools_keep_their_order_and_drop_their_tasks() {
+    built glib
+    adapted "$HERE/glib"
+    equal "$(tasks) $(named_after glib_body)" "110 100 100 10 100"
+}
+
+openmp_is_whole() {
+    adapted "$1"
+    equal "$(tasks)" "$2 $2 $2 0"
+    equal "$(count span_begin '.fields.name == "omp parallel"')" 3
+    equal "$(count span_end)" "$(count span_begin)"
+    equal "$(count worker)" 3
+}
+
+test_libgomp_tasks_and_regions() {
+    built openmp
+    OMP_WAIT_POLICY=passive openmp_is_whole "$HERE/openmp" 125
+}
+
+test_libomp_tasks_and_regions() {
+    need_plain_build
+    need clang
+    clang -fopenmp -o openmp "$SOURCE/tests/preload/openmp.c" 2>/dev/null || skip "there is no libomp"
+    openmp_is_whole ./openmp 125
+}
+
+test_pigz_waits_on_condition_variables_at_several_sites() {
+    need_plain_build
+    need pigz
+    seq 500000 >input
+    record_unchanged pigz -p4 -c input
+    equal "$(count thread_start)" 5
+    parks_alternate
+    equal "$(ask '[of("park").fields | select(.call == "pthread_cond_wait").stack]
+        | (map(.[:3]) | unique | length) > (map(.[0]) | unique | length)')" true
+}
+
+test_a_pipeline_shows_who_woke_its_reader() {
+    need_plain_build
+    record_unchanged sh -c '(sleep 0.3; echo word) | cat'
+    equal "$(ask 'first(of("park") | select(.fields.call == "read")) as $reader
+        | any(of("notify"); .fields.object == $reader.fields.object and .pid != $reader.pid)')" true
+}
+
+run_tests
