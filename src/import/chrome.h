@@ -15,11 +15,12 @@
     X(NAME, "name")                                                                               \
     X(PH, "ph")                                                                                   \
     X(TS, "ts")                                                                                   \
-    X(PID, "pid") X(TID, "tid") X(CAT, "cat") X(DUR, "dur") X(ARGS, "args") X(ID, "id")           \
-        X(TTS, "tts") X(TDUR, "tdur") X(S, "s") X(BP, "bp") X(ID2, "id2") X(LOCAL, "local")       \
-            X(GLOBAL, "global") X(SCOPE, "scope") X(CNAME, "cname") X(BIND_ID, "bind_id")         \
-                X(FLOW_IN, "flow_in") X(FLOW_OUT, "flow_out") X(SF, "sf") X(STACK, "stack")       \
-                    X(CPU, "cpu") X(WEIGHT, "weight") X(OUT, "out") X(IN, "in") X(STATE, "state") \
+    X(PID, "pid")                                                                                 \
+    X(TID, "tid") X(CAT, "cat") X(DUR, "dur") X(ARGS, "args") X(ID, "id") X(TTS, "tts")           \
+        X(TDUR, "tdur") X(S, "s") X(BP, "bp") X(ID2, "id2") X(LOCAL, "local") X(GLOBAL, "global") \
+            X(SCOPE, "scope") X(CNAME, "cname") X(BIND_ID, "bind_id") X(FLOW_IN, "flow_in")       \
+                X(FLOW_OUT, "flow_out") X(SF, "sf") X(STACK, "stack") X(CPU, "cpu")               \
+                    X(WEIGHT, "weight") X(OUT, "out") X(IN, "in") X(STATE, "state")               \
                         X(PARENT, "parent") X(CATEGORY, "category") X(LINE, "line")
 
 #define BB_CHROME_KEY_CONSTANT(constant, text) BB_KEY_##constant,
@@ -105,11 +106,12 @@ struct bb_chrome {
     struct bb_chrome_object id2, out, in;
     struct bb_tape args; /* a map, or empty */
     bool args_cut;
+    bool args_may_hold_work;
     uint32_t stack; /* the leaf frame of its "stack", or 0 */
 
     struct bb_buffer text; /* scratch */
 
-    struct bb_map id_numbers;
+    struct bb_map id_numbers; /* places in ids, by value and form */
     BB_VECTOR(struct bb_chrome_id) ids;
     struct bb_map thread_numbers;
     BB_VECTOR(struct bb_chrome_thread) threads;

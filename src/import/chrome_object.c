@@ -15,11 +15,11 @@ static const union {
 
 static enum bb_chrome_key find_key(struct bb_json_scalar key)
 {
-    uint64_t word = 0;
-    if (key.length > sizeof word)
+    uint64_t word;
+    if (key.length - 1 >= sizeof word)
         return BB_KEY_COUNT;
-    for (size_t i = key.length; i > 0; i--)
-        word = word << 8 | (uint8_t)key.text[i - 1];
+    memcpy(&word, key.text, sizeof word);
+    word &= UINT64_MAX >> 8 * (sizeof word - key.length);
     enum bb_chrome_key found = 0;
     while (found < BB_KEY_COUNT && keys[found].word != word)
         found++;
@@ -50,8 +50,10 @@ static int copy_container(struct bb_chrome *chrome, unsigned nesting, bool objec
             BB_TRY(bb_json_skip(json));
             continue;
         }
-        if (object)
+        if (object) {
             bb_tape_text(tape, BOBBIN_TEXT, key.text, key.length);
+            chrome->args_may_hold_work |= bb_json_is(key, "work_unit");
+        }
         BB_TRY(copy_value(chrome, nesting + 1));
         count += object ? 2 : 1;
     }
@@ -116,7 +118,15 @@ static int read_scalar(struct bb_chrome *chrome, struct bb_chrome_object *object
     object->members[key].kind = scalar.kind;
     object->members[key].offset = object->texts.count;
     object->members[key].length = scalar.length;
-    return bb_buffer_append(&object->texts, scalar.text, scalar.length);
+
+    struct bb_buffer *texts = &object->texts;
+    BB_TRY(bb_vector_reserve(texts, texts->count + scalar.length + BB_INPUT_PADDING));
+    if (scalar.length <= BB_INPUT_PADDING) /* a copy of a fixed size is no call */
+        memcpy(texts->items + texts->count, scalar.text, BB_INPUT_PADDING);
+    else
+        memcpy(texts->items + texts->count, scalar.text, scalar.length);
+    texts->count += scalar.length;
+    return 0;
 }
 
 static int read_members(struct bb_chrome *chrome, struct bb_chrome_object *object);
@@ -153,7 +163,6 @@ static int read_members(struct bb_chrome *chrome, struct bb_chrome_object *objec
         BB_TRY(bb_json_skip(&chrome->json));
         return 1;
     }
-    BB_TRY(bb_vector_reserve(&object->texts, 1));
     struct bb_json_loop loop = {0};
     struct bb_json_scalar key;
     int more;
@@ -166,7 +175,7 @@ int bb_chrome_read_object(struct bb_chrome *chrome)
 {
     chrome->id2.given = chrome->out.given = chrome->in.given = 0;
     chrome->args.bytes.count = 0;
-    chrome->args_cut = false;
+    chrome->args_cut = chrome->args_may_hold_work = false;
     chrome->stack = 0;
     int something = read_members(chrome, &chrome->object);
     BB_TRY(something);

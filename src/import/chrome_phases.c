@@ -205,8 +205,7 @@ static void drop_work_args(struct bb_tape *tape, struct bobbin_list args)
 /* Bobbin's own export writes a span's work, and the rate that follows from it, as arguments. */
 static int recover_work(struct bb_chrome *chrome, struct bb_chrome_draft *draft)
 {
-    const struct bb_buffer *tape = &chrome->args.bytes;
-    if (!tape->count || !memmem(tape->items, tape->count, "work_unit", strlen("work_unit")))
+    if (!chrome->args_may_hold_work)
         return 0;
     struct bobbin_list args;
     BB_TRY(read_back_args(chrome, &args));

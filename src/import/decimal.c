@@ -15,9 +15,10 @@ struct decimal {
     uint64_t digits; /* as many as fit */
     int64_t exponent;
     bool negative;
-    bool full;     /* later digits were dropped */
-    bool inexact;  /* and not all were zeros */
-    bool round_up; /* the first of them was 5 or more */
+    bool full; /* later digits were dropped */
+    unsigned first_dropped;
+    bool more_dropped; /* any after it is not 0 */
+    bool inexact;      /* settling lost something */
 };
 
 /* clang-format off */
@@ -26,6 +27,11 @@ static const uint64_t powers[MAX_POWER + 1] = {
     100000000000, 1000000000000, 10000000000000, 100000000000000, 1000000000000000,
     10000000000000000, 100000000000000000, 1000000000000000000, 10000000000000000000U};
 /* clang-format on */
+
+static bool is_digit(char byte)
+{
+    return byte >= '0' && byte <= '9';
+}
 
 static bool take_sign(const char **at, const char *end)
 {
@@ -41,7 +47,7 @@ static bool parse_exponent(const char *at, const char *end, int64_t *exponent)
     if (at == end)
         return false;
     for (; at < end; at++) {
-        if (*at < '0' || *at > '9')
+        if (!is_digit(*at))
             return false;
         value = BB_MIN(value * 10 + (*at - '0'), MAX_EXPONENT);
     }
@@ -55,6 +61,10 @@ BB_ALWAYS_INLINE bool parse(const char *at, size_t length, struct decimal *numbe
     *number = (struct decimal){.negative = take_sign(&at, end)};
     const char *start = at;
     bool fraction = false;
+    uint64_t digits = 0;
+    for (const char *safe = at + BB_MIN(end - at, MAX_POWER); at < safe && is_digit(*at); at++)
+        digits = digits * 10 + (unsigned)(*at - '0');
+    number->digits = digits;
     for (; at < end; at++) {
         unsigned digit = (unsigned)(*at - '0');
         if (digit > 9) {
@@ -66,8 +76,10 @@ BB_ALWAYS_INLINE bool parse(const char *at, size_t length, struct decimal *numbe
             number->digits = number->digits * 10 + digit;
             number->exponent -= fraction;
         } else {
-            number->round_up |= !number->full && digit >= 5;
-            number->inexact |= digit != 0;
+            if (number->full)
+                number->more_dropped |= digit != 0;
+            else
+                number->first_dropped = digit;
             number->full = true;
             number->exponent += !fraction;
         }
@@ -77,24 +89,28 @@ BB_ALWAYS_INLINE bool parse(const char *at, size_t length, struct decimal *numbe
     return at == end || ((*at | ' ') == 'e' && parse_exponent(at + 1, end, &number->exponent));
 }
 
-/* Multiplies out the exponent, to the nearest integer. */
+/* Multiplies out the exponent, to the nearest integer, and from a half to the even one. */
 BB_ALWAYS_INLINE bool settle(struct decimal *number)
 {
-    if (number->exponent == 0 || number->digits == 0)
-        return !__builtin_add_overflow(number->digits, number->round_up, &number->digits);
-    if (number->exponent > 0)
+    if (number->exponent > 0 && number->digits)
         return number->exponent <= MAX_POWER &&
                !__builtin_mul_overflow(number->digits, powers[number->exponent], &number->digits);
+    uint64_t rest = number->first_dropped;
+    uint64_t half = 5;
+    bool more = number->more_dropped;
     if (number->exponent < -MAX_POWER) {
-        number->digits = 0;
-        number->inexact = true;
-        return true;
+        more = number->digits != 0;
+        rest = number->digits = 0;
+    } else if (number->exponent < 0) {
+        uint64_t power = powers[-number->exponent];
+        more |= rest != 0;
+        rest = number->digits % power;
+        half = power / 2;
+        number->digits /= power;
     }
-    uint64_t power = powers[-number->exponent];
-    uint64_t rest = number->digits % power;
-    number->digits = number->digits / power + (rest >= power / 2);
-    number->inexact |= rest != 0;
-    return true;
+    number->inexact = rest || more;
+    bool up = rest > half || (rest == half && (more || number->digits % 2));
+    return !__builtin_add_overflow(number->digits, up, &number->digits);
 }
 
 bool bb_decimal_scale(const char *text, size_t length, int shift, int64_t *scaled)

@@ -5,7 +5,7 @@
 
 #include <bobbin/types.h>
 
-/* The number times ten to the power of shift, rounded to the nearest integer. */
+/* The number times ten to the power of shift, rounded to the nearest integer; a half, to even. */
 bool bb_decimal_scale(const char *text, size_t length, int shift, int64_t *scaled);
 
 /* A whole number, however it is written: a BOBBIN_I64, or a BOBBIN_U64 if it is too large. */

@@ -8,7 +8,7 @@
 #include "codec/chunks.h"
 #include "import/importer.h"
 
-enum { BATCH_BYTES = 32 << 20, HELD_OUTPUT_BYTES = 16 << 20 };
+enum { BATCH_BYTES = 8 << 20, HELD_OUTPUT_BYTES = 16 << 20 };
 
 static void (*show_progress)(const char *doing, double fraction);
 
@@ -127,7 +127,7 @@ static int open_by_content(struct bb_importer *importer, const char *path, int d
     if (in_place) {
         result = bobbin_decoder_open(path, decoder);
         if (result == 0 || blank)
-            return result;
+            return result < 0 ? -EINVAL : 0;
     }
     return bb_fail(EINVAL, "%s is not a trace: %s", importer->name,
                    input->damage ? input->damage : advice);

@@ -8,7 +8,7 @@
 #include "base/vector.h"
 
 /* This many zeros follow the window, so that a scanner can load whole words and stop at a NUL. */
-enum { BB_INPUT_PADDING = 16 };
+enum { BB_INPUT_PADDING = 32 };
 
 struct bb_input {
     const uint8_t *at; /* the reader moves this towards end */

@@ -139,7 +139,7 @@ static __attribute__((noinline)) int take_string_slowly(struct bb_json_parser *j
                                                         struct bb_json_scalar *string)
 {
     struct bb_buffer *scratch = &json->scratch;
-    BB_TRY(bb_vector_reserve(scratch, 1));
+    BB_TRY(bb_vector_reserve(scratch, BB_INPUT_PADDING));
     scratch->count = 0;
     bool cut = false;
     for (int more = 1; more;) {
@@ -264,9 +264,14 @@ int bb_json_element(struct bb_json_parser *json, struct bb_json_loop *loop)
 int bb_json_member(struct bb_json_parser *json, struct bb_json_loop *loop,
                    struct bb_json_scalar *key)
 {
-    int more = advance(json, loop, '}');
-    if (more <= 0)
-        return more;
+    if (BB_LIKELY(loop->count && memcmp(json->input->at, ",\"", 2) == 0)) {
+        json->input->at++;
+        loop->count++;
+    } else {
+        int more = advance(json, loop, '}');
+        if (more <= 0)
+            return more;
+    }
     if (*json->input->at != '"')
         return bb_json_unexpected(json, "a key in double quotes");
     BB_TRY(take_string(json, key, true));

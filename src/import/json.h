@@ -23,7 +23,8 @@ struct bb_json_parser {
 
 enum bb_json_kind { BB_JSON_NULL, BB_JSON_STRING, BB_JSON_NUMBER, BB_JSON_TRUE, BB_JSON_FALSE };
 
-/* Its text lasts until the next call on the parser, and has no NUL after it. */
+/* Its text lasts until the next call on the parser, and has no NUL after it. Unless it is a null's,
+ * BB_INPUT_PADDING bytes can be read from its start, however short it is. */
 struct bb_json_scalar {
     enum bb_json_kind kind;
     const char *text;

@@ -18,24 +18,55 @@ static bool before(const struct bb_sort_key *a, const struct bb_sort_key *b)
     return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->offset < b->offset;
 }
 
-static int compare_keys(const void *a, const void *b)
+static size_t end_of_run(const struct bb_sort_key *keys, size_t start, size_t count)
 {
-    return before(a, b) ? -1 : before(b, a);
+    size_t end = BB_MIN(start + 1, count);
+    while (end < count && keys[end - 1].time_ns <= keys[end].time_ns)
+        end++;
+    return end;
 }
 
-static void sort_keys(struct bb_sort_key *keys, size_t count)
+/* Merges each run that is already in order with the next, and gives how many there are now. */
+static size_t merge_pairs(const struct bb_sort_key *from, struct bb_sort_key *to, size_t count)
 {
-    for (size_t i = 1; i < count; i++) {
-        if (before(&keys[i], &keys[i - 1])) {
-            qsort(keys, count, sizeof *keys, compare_keys);
-            return;
+    size_t runs = 0;
+    for (size_t left = 0; left < count; runs++) {
+        size_t middle = end_of_run(from, left, count);
+        size_t end = end_of_run(from, middle, count);
+        size_t right = middle;
+        while (left < middle && right < end) {
+            bool second = from[right].time_ns < from[left].time_ns;
+            *to++ = from[second ? right : left];
+            right += second;
+            left += !second;
         }
+        to = mempcpy(to, from + left, (middle - left) * sizeof *to);
+        to = mempcpy(to, from + right, (end - right) * sizeof *to);
+        left = end;
     }
+    return runs;
+}
+
+/* Traces are mostly long runs in order, one for each thread's buffer, which qsort makes no use of.
+ */
+static int sort_keys(struct bb_sort_keys *keys, struct bb_sort_keys *spare)
+{
+    size_t count = keys->count;
+    if (end_of_run(keys->items, 0, count) == count)
+        return 0;
+    BB_TRY(bb_vector_reserve(spare, count));
+    for (size_t runs = count; runs > 1;) {
+        runs = merge_pairs(keys->items, spare->items, count);
+        struct bb_sort_keys merged = {spare->items, count, spare->capacity};
+        *spare = *keys;
+        *keys = merged;
+    }
+    return 0;
 }
 
 static int spill(struct bb_sorter *sorter)
 {
-    sort_keys(sorter->keys.items, sorter->keys.count);
+    BB_TRY(sort_keys(&sorter->keys, &sorter->spare));
     struct bb_sort_key run = {sorter->keys.items[0].time_ns, sorter->store.size_bytes,
                               sorter->store.size_bytes + sorter->batch.count};
     sorter->store.memory_bytes = sorter->batch_bytes / 64;
@@ -73,14 +104,13 @@ int bb_sorter_add(struct bb_sorter *sorter, struct bb_queued_event record,
 
 int bb_sorter_finish(struct bb_sorter *sorter)
 {
-    if (!sorter->runs.count) {
-        sort_keys(sorter->keys.items, sorter->keys.count);
-        return 0;
-    }
+    if (!sorter->runs.count)
+        return sort_keys(&sorter->keys, &sorter->spare);
     BB_TRY(spill(sorter));
     bb_vector_free(&sorter->batch);
     bb_vector_free(&sorter->keys);
-    sort_keys(sorter->runs.items, sorter->runs.count); /* a sorted array is a heap */
+    BB_TRY(sort_keys(&sorter->runs, &sorter->spare)); /* a sorted array is a heap */
+    bb_vector_free(&sorter->spare);
     return bb_store_seal(&sorter->store);
 }
 
@@ -122,5 +152,6 @@ void bb_sorter_free(struct bb_sorter *sorter)
     bb_vector_free(&sorter->batch);
     bb_vector_free(&sorter->keys);
     bb_vector_free(&sorter->runs);
+    bb_vector_free(&sorter->spare);
     bb_store_free(&sorter->store);
 }

@@ -20,13 +20,20 @@ struct bb_sort_key {
     size_t end;    /* of the key's run, while merging */
 };
 
+struct bb_sort_keys {
+    struct bb_sort_key *items;
+    size_t count;
+    size_t capacity;
+};
+
 struct bb_sorter {
     size_t batch_bytes; /* how much to sort in memory; set it before the first record */
     uint64_t count;
     uint64_t taken;
     struct bb_buffer batch;
-    BB_VECTOR(struct bb_sort_key) keys; /* of the batch */
-    BB_VECTOR(struct bb_sort_key) runs; /* a heap of the next record of each run in the store */
+    struct bb_sort_keys keys; /* of the batch */
+    struct bb_sort_keys runs; /* a heap of the next record of each run in the store */
+    struct bb_sort_keys spare;
     struct bb_store store;
 };
 
