@@ -10,7 +10,9 @@ libreaders_la_SOURCES += \
 	src/import/dial9.h src/import/dial9_events.c src/import/dial9_frames.c src/import/dial9_types.c
 
 check_PROGRAMS += tests/import/suite
-TESTS += tests/import/suite
+TESTS += tests/import/suite tests/import/command.sh tests/format/agree.sh
+EXTRA_DIST += tests/import/command.sh tests/format/agree.sh tests/format/compare.py \
+	tests/format/decode.py
 tests_import_suite_SOURCES = tests/import/describe.c tests/import/describe.h \
 	tests/import/chrome.c tests/import/dial9.c tests/import/json.c tests/import/sorter.c
 tests_import_suite_CFLAGS = $(TEST_CFLAGS)
@@ -20,3 +22,5 @@ FUZZ_TARGETS += json dial9
 EXTRA_DIST += tests/import/sample.json tests/fuzz/import.h \
 	tests/fuzz/json.c tests/fuzz/json.dict tests/fuzz/json.seeds \
 	tests/fuzz/dial9.c tests/fuzz/dial9.dict tests/fuzz/dial9.seeds
+
+perf_bench_SOURCES += perf/import.cc
