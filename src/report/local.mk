@@ -25,3 +25,5 @@ $(libreaders_la_OBJECTS): | src/report/page.inc
 check_PROGRAMS += tests/report/schedule
 tests_report_schedule_SOURCES = tests/report/schedule.c
 tests_report_schedule_LDADD = libcore.la
+TESTS += tests/report/report.sh
+EXTRA_DIST += tests/report/report.sh tests/report/browser.sh tests/report/browser.js

@@ -7,7 +7,7 @@
 #include "report/timeline.h"
 
 enum {
-    DEFAULT_SLICES = 200000, /* a browser has these ready in well under a second */
+    DEFAULT_SLICES = 120000, /* a browser has these ready in well under a second */
     MAX_TABLE_ROWS = 500,
     BARS_PER_DOUBLING = 4,
 };

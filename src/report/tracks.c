@@ -16,7 +16,7 @@ struct walk {
 
 static enum bb_piece_kind work_of(const struct bb_thread_row *row)
 {
-    if (row->polls.count)
+    if (row->polls.count || row->busy_ns == 0)
         return BB_PIECE_POLL;
     return row->spans && !row->parks ? BB_PIECE_SPAN : BB_PIECE_RUNNING;
 }

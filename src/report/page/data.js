@@ -58,7 +58,7 @@
  *
  * @typedef {{kind: number, start: number, end: number, row: number[], lane?: Lane}} Piece
  * @typedef {{track: Track, pieces: Piece[], top: number, height: number}} Lane in order, and apart
- * @typedef {{bins: (number | null)[], points: {time: number, value: number}[]}} Series
+ * @typedef {{bins: (number | null)[], points: Piece[], read: (point: Piece) => number}} Series
  *
  * @typedef {object} Track
  * @property {string} name
@@ -96,7 +96,7 @@ const detail = JSON.parse(byId('detail-data').textContent ?? '');
 
 /** @param {Piece} piece @param {number} column */
 function cell(piece, column) {
-  return piece.row[column] ?? 0;
+  return column < piece.row.length ? piece.row[column] : 0;
 }
 
 /** @param {Piece} piece @param {number} flag */
@@ -147,9 +147,9 @@ function stack(unstacked) {
   /** @type {Piece[][]} */
   const rows = [];
   for (const piece of unstacked) {
-    const row = rows.find((taken) => taken[taken.length - 1].end <= piece.start);
-    if (row) row.push(piece);
-    else if (rows.length < Size.MAX_LANES) rows.push([piece]);
+    let depth = 0;
+    while (depth < rows.length && rows[depth][rows[depth].length - 1].end > piece.start) depth++;
+    if (depth < Size.MAX_LANES) (rows[depth] ??= []).push(piece);
   }
   return rows;
 }
@@ -200,16 +200,15 @@ function seriesTrack(name, note, series) {
 /** @param {Piece[]} all */
 function layOutTracks(all) {
   /** @type {Series} */
-  const queue = { bins: overview.queue, points: [] };
+  const queue = { bins: overview.queue, points: [], read: (point) => point.row[Column.QUEUE_DEPTH] - 1 };
   /** @type {Series[]} */
-  const counters = overview.counters.map(({ bins }) => ({ bins, points: [] }));
+  const counters = overview.counters.map(({ bins }) => ({ bins, points: [], read: (point) => point.row[Column.NAME] }));
   /** @type {Piece[][]} */
   const byTrack = Array.from({ length: overview.tracks.length + 1 }, () => []);
   for (const piece of all) {
-    const [index, depth] = [cell(piece, Column.TRACK), cell(piece, Column.QUEUE_DEPTH)];
-    if (depth) queue.points.push({ time: piece.start, value: depth - 1 });
-    if (piece.kind !== Kind.COUNTER) byTrack[index].push(piece);
-    else counters[index].points.push({ time: piece.start, value: cell(piece, Column.NAME) });
+    const index = piece.row[Column.TRACK];
+    if (cell(piece, Column.QUEUE_DEPTH)) queue.points.push(piece);
+    (piece.kind === Kind.COUNTER ? counters[index].points : byTrack[index]).push(piece);
   }
 
   /** @type {Track[]} */

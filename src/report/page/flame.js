@@ -6,6 +6,7 @@
  * @property {string} name
  * @property {number} weight
  * @property {FlameNode} [parent]
+ * @property {boolean} [unfolded] the chain of single callees below it is shown
  * @property {FlameNode[]} children the heaviest first
  */
 
@@ -18,6 +19,7 @@ const FLAMES = [
 ];
 const FRAME_PX = 21;
 const THINNEST_FRAME = 0.002;
+const LONGEST_CHAIN = 6; // of frames that are all as wide; the middle of a longer one is folded
 
 /** @param {FlameRow[]} rows parents before their children */
 function readFlame(rows) {
@@ -37,6 +39,7 @@ class FlameGraph {
   /** @param {FlameNode} root @param {(weight: number) => string} weightText */
   constructor(root, weightText) {
     this.root = root;
+    this.chosen = root;
     this.weightText = weightText;
     /** @type {Map<FlameNode | undefined, HTMLButtonElement>} */
     this.buttons = new Map();
@@ -44,8 +47,15 @@ class FlameGraph {
   }
 
   /** @param {FlameNode} node */
-  caption(node) {
-    return `${node.name}: ${this.weightText(node.weight)}, ${shareText(node.weight / this.root.weight)}`;
+  caption(node, label = node.name) {
+    return `${label}: ${this.weightText(node.weight)}, ${shareText(node.weight / this.root.weight)}`;
+  }
+
+  /** Steps over folded frames. @param {FlameNode} node @param {(from: FlameNode) => FlameNode | undefined} step */
+  nearestShown(node, step) {
+    let next = step(node);
+    while (next && !this.buttons.has(next)) next = step(next);
+    return next;
   }
 
   /** @param {FlameNode} node @param {KeyboardEvent} event */
@@ -53,8 +63,8 @@ class FlameGraph {
     const siblings = node.parent?.children ?? [];
     /** @type {Record<string, FlameNode | undefined>} */
     const neighbours = {
-      ArrowUp: node.parent,
-      ArrowDown: node.children.find((child) => this.buttons.has(child)),
+      ArrowUp: this.nearestShown(node, (from) => from.parent),
+      ArrowDown: this.nearestShown(node, (from) => from.children.find((child) => this.buttons.has(child)) ?? from.children[0]),
       ArrowLeft: siblings[siblings.indexOf(node) - 1],
       ArrowRight: siblings[siblings.indexOf(node) + 1],
     };
@@ -65,20 +75,20 @@ class FlameGraph {
   }
 
   /** @param {FlameNode} node @param {number} depth @param {number} left @param {number} width as fractions */
-  addFrame(node, depth, left, width) {
-    const button = makeButton(width > 0.015 ? node.name : '', () => this.show(node, true));
+  addFrame(node, depth, left, width, label = node.name, act = () => this.show(node, true)) {
+    const button = makeButton(width > 0.02 ? label : '', act);
     const hash = hashOf(node.name);
     styled(button, {
       left: `${left * 100}%`,
       width: `${width * 100}%`,
       top: `${depth * FRAME_PX}px`,
-      background: node.parent ? `hsl(${18 + (hash % 30)} 88% ${66 + ((hash >> 8) % 10)}%)` : '#c5cbd6',
+      background: node.parent ? `hsl(${20 + (hash % 26)} 85% ${72 + ((hash >> 8) % 9)}%)` : '#c5cbd6',
     });
     button.className = 'frame';
     button.tabIndex = -1;
-    button.setAttribute('aria-label', this.caption(node));
+    button.setAttribute('aria-label', this.caption(node, label));
     for (const type of ['pointerenter', 'focus']) {
-      button.addEventListener(type, () => (byId('flame-caption').textContent = this.caption(node)));
+      button.addEventListener(type, () => (byId('flame-caption').textContent = this.caption(node, label)));
     }
     button.addEventListener('keydown', (event) => this.onKey(node, event));
     this.buttons.set(node, button);
@@ -86,9 +96,28 @@ class FlameGraph {
     return button;
   }
 
+  /** @param {FlameNode} above @param {FlameNode[]} folded @param {number} depth @param {number} left @param {number} width */
+  addFold(above, folded, depth, left, width) {
+    const unfold = () => {
+      for (const node of [above, ...folded]) node.unfolded = true;
+      this.show(this.chosen, false);
+      this.buttons.get(folded[0])?.focus({ preventScroll: true });
+    };
+    const button = this.addFrame(folded[0], depth, left, width, `${folded.length} more frames…`, unfold);
+    button.classList.add('fold');
+    button.style.background = '';
+  }
+
   /** @param {FlameNode} node @param {number} depth @param {number} left @param {number} width */
   addTree(node, depth, left, width) {
     const button = this.addFrame(node, depth, left, width);
+    const chain = [];
+    for (let next = node.children[0]; next?.weight === node.weight; next = next.children[0]) chain.push(next);
+    if (chain.length > LONGEST_CHAIN && !node.unfolded) {
+      this.addFold(node, chain.slice(0, -2), depth + 1, left, width);
+      this.addTree(chain[chain.length - 2], depth + 2, left, width);
+      return button;
+    }
     for (const child of node.children) {
       const childWidth = (width * child.weight) / node.weight;
       if (childWidth < THINNEST_FRAME) break;
@@ -100,6 +129,7 @@ class FlameGraph {
 
   /** Gives the node the whole width, below its callers. @param {FlameNode} chosen @param {boolean} takesFocus */
   show(chosen, takesFocus) {
+    this.chosen = chosen;
     this.buttons.clear();
     const callers = [];
     for (let node = chosen.parent; node; node = node.parent) callers.unshift(node);

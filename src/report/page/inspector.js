@@ -80,8 +80,9 @@ function otherPoll(piece, direction) {
 function commandFor(piece) {
   const task = cell(piece, Column.TASK);
   const why = `bobbin why ${shellText(overview.trace)}`;
-  if (task) return `${why} --task ${taskId(task)}`;
-  return piece.kind === Kind.ASYNC ? '' : `${why} --tid ${piece.lane?.track.note}`;
+  const at = `--at ${momentText((piece.start + piece.end) / 2, (piece.end - piece.start) / 4).replace(' ', '').replace('µ', 'u')}`;
+  if (task) return `${why} --task ${taskId(task)} ${at}`;
+  return piece.kind === Kind.ASYNC ? '' : `${why} --tid ${piece.lane?.track.note} ${at}`;
 }
 
 /**

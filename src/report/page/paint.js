@@ -21,6 +21,7 @@ const THEME_COLOURS = /** @type {const} */ ([
 ]);
 const THIN_PX = 2; // narrower pieces are summed, pixel by pixel
 const LEVELS = 25;
+const DIMMED = 0.18;
 
 const siteColours = new Map(
   overview.stats.sites.slice(0, SITE_COLOURS.length).map((row, rank) => [row.site, SITE_COLOURS[rank]]),
@@ -120,6 +121,11 @@ class Painter {
     return piece.kind === Kind.SPIN ? colours.spin : piece.kind === Kind.IO ? colours.io : colours.idle;
   }
 
+  /** A wait that holds no work up is drawn as a thin line. @param {string} colour */
+  isRest(colour) {
+    return colour === this.colours.idle || colour === this.colours.spin || colour === this.colours.io;
+  }
+
   /** Stacks the mean shares of these tracks, pixel by pixel. @param {string[]} all @param {number} bottom @param {number} height */
   paintShares(all, bottom, height, everywhere = false) {
     const colours = [this.colours.busy, this.colours.blocked, this.colours.preempted];
@@ -142,13 +148,14 @@ class Painter {
     const x = this.xInside(piece.start);
     const width = this.xInside(piece.end) - x;
     const colour = this.colourOf(piece);
-    const rests = colour === colours.idle || colour === colours.spin || colour === colours.io;
+    const rests = this.isRest(colour);
     const inset = rests ? Math.floor(height / 2) - 2 : 0;
     this.fill(colour, x, y + inset, width - (width > 4 ? 0.75 : 0), height - 2 * inset);
     if (rests || height < Size.LANE || width < 26) return;
     const dark = colour === colours.blocked || colour === colours.preempted;
-    const label = width > 150 ? `${pieceName(piece)}  ${durationText(piece.end - piece.start)}` : pieceName(piece);
-    const from = Math.max(x, this.left) + 4;
+    const name = shortName(pieceName(piece));
+    const label = width > 150 ? `${name} · ${durationText(piece.end - piece.start)}` : name;
+    const from = Math.max(x, this.left) + 6;
     this.write(dark ? '#fff' : colours.ink, label, from, y + height / 2 - (height > Size.LANE ? 1 : 0), x + width - from - 3);
   }
 
@@ -156,12 +163,13 @@ class Painter {
   paintLane(lane) {
     const { context, view } = this;
     const y = lane.track.top + lane.top;
+    const matches = view.matches ?? (() => true);
     let [column, covered, widest, colour, matched] = [-1, 0, -1, '', false];
     const flush = () => {
       if (widest < 0) return;
-      const rests = colour === this.colours.idle || colour === this.colours.spin || colour === this.colours.io;
+      const rests = this.isRest(colour);
       const height = rests ? 4 : clamp(covered * lane.height, 4, lane.height);
-      context.globalAlpha = (matched ? 1 : 0.18) * (rests ? Math.min(covered, 1) : 1);
+      context.globalAlpha = (matched ? 1 : DIMMED) * (rests ? Math.min(covered, 1) : 1);
       this.fill(colour, column, y + (rests ? lane.height / 2 - 2 : lane.height - height), 1, height);
       [covered, widest, matched] = [0, -1, false];
     };
@@ -169,18 +177,18 @@ class Painter {
       const piece = lane.pieces[i];
       if (piece.start > view.to) break;
       const width = (piece.end - piece.start) * this.scale;
-      const matches = view.matches?.(piece) ?? true;
       const x = Math.floor(this.xInside(piece.start));
       if (width >= THIN_PX || (piece.kind === Kind.INSTANT && x > column + 1)) {
-        context.globalAlpha = matches ? 1 : 0.18;
+        context.globalAlpha = matches(piece) ? 1 : DIMMED;
         if (piece.kind === Kind.INSTANT) this.write(this.colourOf(piece), '▲', (column = x) - 5, y + 4);
         else this.paintPiece(piece, y, lane.height);
       } else if (piece.kind !== Kind.INSTANT && !(this.coarse[x] && lane.track.shares)) {
         if (x !== column) flush();
         column = x;
         covered += width;
-        matched ||= matches;
-        if (width > widest) [widest, colour] = [width, this.colourOf(piece)];
+        matched ||= matches(piece);
+        if (width > widest) colour = this.colourOf(piece);
+        widest = Math.max(widest, width);
       }
     }
     flush();
@@ -188,18 +196,18 @@ class Painter {
   }
 
   /** The highest value under each pixel, or NaN. @param {Series} series */
-  seriesValues({ bins, points }) {
+  seriesValues({ bins, points, read }) {
     const values = new Float64Array(this.width).fill(NaN);
-    let next = firstIndex(points, (point) => point.time >= this.view.from);
+    let next = firstIndex(points, (point) => point.start >= this.view.from);
     for (let x = this.left; x < this.width; x++) {
       const first = next;
-      while (next < points.length && this.x(points[next].time) < x + 1) next++;
+      next = firstIndex(points, (point) => this.x(point.start) >= x + 1);
       let highest = -Infinity;
       if (this.coarse[x] || next === 0) {
         const [firstBin, lastBin] = this.binsAt(x);
         for (let bin = firstBin; bin <= lastBin; bin++) highest = Math.max(highest, bins[bin] ?? -Infinity);
       } else {
-        for (let i = Math.min(first, next - 1); i < next; i++) highest = Math.max(highest, points[i].value);
+        for (let i = Math.min(first, next - 1); i < next; i++) highest = Math.max(highest, read(points[i]));
       }
       if (highest > -Infinity) values[x] = highest;
     }
@@ -211,7 +219,7 @@ class Painter {
     const values = this.seriesValues(series);
     const seen = values.filter((value) => !Number.isNaN(value));
     const [low, high] = [Math.min(0, ...seen), Math.max(...seen)];
-    track.note = seen.length ? `≤ ${BRIEF_FORMAT.format(high)}` : '';
+    track.note = seen.length ? `max ${BRIEF_FORMAT.format(high)}` : '';
     const bottom = track.top + track.height - Size.PAD;
     const perUnit = (track.height - 2 * Size.PAD - 1) / (high - low || 1);
     values.forEach((value, x) => {
@@ -220,7 +228,8 @@ class Painter {
       this.context.globalAlpha = 0.3;
       this.fill(this.colours.series, x, bottom - height, 1, height);
       this.context.globalAlpha = 1;
-      this.fill(this.colours.series, x, bottom - height, 1, 1);
+      const before = (values[x - 1] - low) * perUnit + 1 || height;
+      this.fill(this.colours.series, x, bottom - Math.max(height, before), 1, Math.abs(height - before) + 1);
     });
   }
 

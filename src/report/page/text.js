@@ -39,6 +39,11 @@ function shareText(fraction) {
   return `${(fraction * 100).toFixed(1)}%`;
 }
 
+/** A source path less its folders, or any other name as it is. @param {string} name */
+function shortName(name) {
+  return /^\S*\/([^/\s]+:\d+)(:\d+)?$/.exec(name)?.[1] ?? name;
+}
+
 /** A word for a POSIX shell. @param {string} word */
 function shellText(word) {
   return /^[\w./+:@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;

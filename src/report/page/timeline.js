@@ -20,7 +20,6 @@ class Timeline {
     this.listen();
     this.choose(undefined);
     this.show(0, overview.length_ns);
-    this.paint();
   }
 
   get span() {
@@ -196,7 +195,8 @@ class Timeline {
       .map((lane) => nearestPiece(lane, time))
       .filter((piece) => distanceTo(piece, time) <= slack)
       .reverse();
-    const piece = near.find((one) => one.kind === Kind.POLL && near[0] === one) ?? near.find((one) => !distanceTo(one, time)) ?? near[0];
+    // A thin poll is preferred to the park around it.
+    const piece = near[0]?.kind === Kind.POLL ? near[0] : (near.find((one) => !distanceTo(one, time)) ?? near[0]);
     return { time, track, piece, onName: across < 0 };
   }
 
@@ -211,8 +211,9 @@ class Timeline {
     const bin = Math.floor(time / overview.bin_ns);
     const detailed = detail.windows.some(([from, to]) => from <= time && time <= to);
     if (track.series) {
-      const { points, bins } = track.series;
-      const value = detailed ? points[firstIndex(points, (point) => point.time > time) - 1]?.value : bins[bin];
+      const { points, bins, read } = track.series;
+      const point = points[firstIndex(points, ({ start }) => start > time) - 1];
+      const value = detailed ? point && read(point) : bins[bin];
       return typeof value === 'number' ? `${track.name}: ${detailed ? '' : 'up to '}${value}` : '';
     }
     if (detailed || !track.shares) return '';
@@ -281,7 +282,6 @@ class Timeline {
     addEventListener('wheel', (event) => event.defaultPrevented || (this.scrolledAt = event.timeStamp));
     addEventListener('resize', () => this.repaint());
     this.scroller.addEventListener('scroll', () => this.repaint());
-    new ResizeObserver(() => this.repaint()).observe(this.scroller);
     byId('zoom-in').addEventListener('click', () => this.zoom(2));
     byId('zoom-out').addEventListener('click', () => this.zoom(1 / 2));
     byId('zoom-all').addEventListener('click', () => this.show(0, overview.length_ns));
@@ -293,7 +293,10 @@ class Timeline {
 
 /** Names the colours that this trace uses. */
 function showLegend() {
-  const kinds = new Set(pieces.map((piece) => (piece.kind !== Kind.PREEMPTED && hasFlag(piece, Flag.IN_POLL) ? Kind.BLOCKED : piece.kind)));
+  const kinds = new Set();
+  for (const piece of pieces) {
+    kinds.add(piece.kind !== Kind.PREEMPTED && hasFlag(piece, Flag.IN_POLL) ? Kind.BLOCKED : piece.kind);
+  }
   /** @type {[shown: boolean, label: string, colour: string][]} */
   const states = [
     [overview.stats.sites.length > siteColours.size, 'other tasks', OTHER_SITE_COLOUR],
@@ -306,7 +309,7 @@ function showLegend() {
     [overview.gaps.length > 0, 'not recorded', 'var(--caution)'],
   ];
   const entries = [...siteColours, ...states.filter(([shown]) => shown).map(([, ...entry]) => entry)];
-  byId('legend').append(...entries.map(([label, colour]) => make('li', '', makeSwatch(colour), label)));
+  byId('legend').append(...entries.map(([label, colour]) => Object.assign(make('li', '', makeSwatch(colour), shortName(label)), { title: label })));
   byId('legend').hidden = entries.length === 0;
 }
 
@@ -315,10 +318,10 @@ function showCoverage() {
   const tooDeep = pieces.filter((piece) => !piece.lane && piece.kind !== Kind.COUNTER).length;
   const sentences = [
     detail.rows.length < overview.slices &&
-      `This report holds ${countText(detail.rows.length)} of the trace’s ${countText(overview.slices)} slices: ` +
+      `The timeline holds ${countText(detail.rows.length)} of the trace’s ${countText(overview.slices)} slices: ` +
         'all of those in the underlined stretches, around the findings and the longest poll, and elsewhere ' +
         `those of ${durationText(detail.long_ns)} or more, over bars that show how busy each thread was. ` +
-        'The other sections count everything. --slices keeps more.',
+        'Every other figure counts the whole trace. To keep more, use --slices.',
     overview.threads_left_out > 0 && `${countText(overview.threads_left_out)} of the least busy threads are not drawn.`,
     tooDeep > 0 && `${countText(tooDeep)} slices that lie more than ${Size.MAX_LANES} deep are not drawn.`,
   ];
