@@ -25,6 +25,14 @@ static void say(const char *prefix, const char *format, va_list arguments)
     bb_vector_free(&safe);
 }
 
+void cli_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say("", format, arguments);
+    va_end(arguments);
+}
+
 void cli_warn(const char *format, ...)
 {
     va_list arguments;

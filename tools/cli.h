@@ -48,6 +48,7 @@ struct cli_command {
 int cli_run(const struct cli_command *command, int argc, char **argv);
 
 /* Each prints one line to standard error, escaped for a terminal. */
+void cli_note(const char *format, ...) BB_PRINTF(1, 2);
 void cli_warn(const char *format, ...) BB_PRINTF(1, 2);
 int cli_fail(const char *format, ...) BB_PRINTF(1, 2); /* gives CLI_FAILED */
 int cli_fail_library(void);                            /* the same, with bobbin_error_message() */

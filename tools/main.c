@@ -3,17 +3,17 @@
 #include <string.h>
 
 #include "cli.h"
+#include "import/import.h"
 
-#define COMMANDS(X)                                                                                \
-    X(record)                                                                                      \
-    X(stats) X(why) X(report) X(query) X(diff) X(dump) X(convert) X(snapshot) X(recover) X(verify) \
-        X(symbolize)
+extern const struct cli_command cli_record_command, cli_stats_command, cli_why_command,
+    cli_report_command, cli_query_command, cli_diff_command, cli_dump_command, cli_convert_command,
+    cli_snapshot_command, cli_recover_command, cli_verify_command, cli_symbolize_command;
 
-#define DECLARE(name) extern const struct cli_command cli_##name##_command __attribute__((weak));
-#define ADDRESS(name) &cli_##name##_command,
-
-COMMANDS(DECLARE)
-static const struct cli_command *const commands[] = {COMMANDS(ADDRESS)};
+static const struct cli_command *const commands[] = {
+    &cli_record_command,   &cli_stats_command,   &cli_why_command,    &cli_report_command,
+    &cli_query_command,    &cli_diff_command,    &cli_dump_command,   &cli_convert_command,
+    &cli_snapshot_command, &cli_recover_command, &cli_verify_command, &cli_symbolize_command,
+};
 
 static void print_help(FILE *out)
 {
@@ -22,8 +22,7 @@ static void print_help(FILE *out)
           "slow.\n\nCommands:\n",
           out);
     for (size_t i = 0; i < BB_COUNT(commands); i++)
-        if (commands[i])
-            fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n'bobbin COMMAND --help' describes a command; 'bobbin --version' gives the version.\n",
           out);
 }
@@ -44,7 +43,7 @@ static int dispatch(int argc, char **argv)
         return CLI_OK;
     }
     for (size_t i = 0; i < BB_COUNT(commands); i++)
-        if (commands[i] && strcmp(argv[1], commands[i]->name) == 0)
+        if (strcmp(argv[1], commands[i]->name) == 0)
             return cli_run(commands[i], argc - 1, argv + 1);
     cli_fail("unknown command '%s'; see 'bobbin --help'", argv[1]);
     return CLI_USAGE;
@@ -52,6 +51,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    bb_import_set_progress(cli_progress);
     int status = dispatch(argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == CLI_OK)
         return cli_fail("cannot write to standard output: %s", strerror(errno));

@@ -27,12 +27,11 @@ static inline uint64_t bb_counter_ticks(void)
 }
 #elif defined(__aarch64__)
 #define BB_COUNTER_SOURCE "arch_sys_counter"
-/* The counter may tick as slowly as 24 MHz. Scaling leaves room to order events within a tick. */
 static inline uint64_t bb_counter_ticks(void)
 {
     uint64_t ticks;
     __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks));
-    return ticks << 4;
+    return ticks;
 }
 #else
 static inline uint64_t bb_counter_ticks(void)

@@ -40,4 +40,7 @@ void bb_record_modules(void);
 
 BB_SHARED_END
 
+/* Makes the next call report every mapping again, for a new recording. */
+void bb_record_modules_forget(void);
+
 #endif

@@ -1,1 +1,9 @@
 pkginclude_HEADERS += include/bobbin/bobbin.h include/bobbin/linkage.h include/bobbin/schema.h
+libcore_la_SOURCES += \
+	src/record/app_hooks.c src/record/categories.c src/record/control.c src/record/hooks.c \
+	src/record/identity.c src/record/internal.h src/record/lane.h src/record/modules.c \
+	src/record/names.c src/record/names.h src/record/rseq.h src/record/session.c \
+	src/record/session.h src/record/writer.c src/record/writer.h
+tools_bobbin_SOURCES += \
+	tools/record.c tools/record_child.c tools/record_child.h tools/record_program.c \
+	tools/record_program.h

@@ -1,0 +1,253 @@
+/* Backs an arena with memory, and maps it. */
+#include "arena/arena.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "arena/geometry.h"
+#include "base/map.h"
+#include "base/units.h"
+
+enum { SEGMENT_SHIFT = 18, MIN_SEGMENTS_SHIFT = 2, MAX_SEGMENTS_SHIFT = 5 };
+
+static struct bb_ring_state never_any_room;
+
+static struct bb_ring ring_at(struct bb_ring_state *state, uint8_t **data, uint64_t size_bytes)
+{
+    int size_shift = __builtin_ctzll(size_bytes);
+    int shift = BB_MIN(SEGMENT_SHIFT, size_shift - MIN_SEGMENTS_SHIFT);
+    struct bb_ring ring = {state, *data, size_bytes - 1,
+                           (uint64_t)BB_MAX(shift, size_shift - MAX_SEGMENTS_SHIFT)};
+    *data += size_bytes + BB_MAX_RECORD_BYTES;
+    return ring;
+}
+
+static void lay_out(struct bb_arena *arena, uint8_t *base, const struct bb_offsets *offsets)
+{
+    const struct bb_geometry *geometry = arena->geometry;
+    arena->header = (struct bb_arena_header *)base;
+    arena->slots = (struct bb_thread_slot *)(base + offsets->slots);
+    arena->dictionary_index = (_Atomic uint32_t *)(base + offsets->dictionary_index);
+    arena->dictionary = base + offsets->dictionary;
+    arena->size_bytes = offsets->end;
+    arena->counter = geometry->counter;
+    arena->cpu_ring_count = offsets->cpu_ring_count;
+
+    struct bb_ring_state *state = (struct bb_ring_state *)(base + offsets->states);
+    uint8_t *data = base + offsets->rings;
+    for (uint32_t cpu = 0; cpu < arena->cpu_limit; cpu++) {
+        uint64_t size_bytes = bb_geometry_cpu_bytes(geometry, cpu);
+        arena->by_cpu[cpu] = (struct bb_ring){.state = &never_any_room};
+        if (size_bytes)
+            arena->by_cpu[cpu] = arena->rings[arena->ring_count++] =
+                ring_at(state++, &data, size_bytes);
+    }
+    for (uint32_t lane = 0; lane < geometry->lane_count; lane++)
+        arena->rings[arena->ring_count++] = ring_at(state++, &data, geometry->lane_bytes);
+}
+
+/* With no descriptor the memory is anonymous. */
+static int map(const struct bb_geometry *geometry, int fd, int flags, struct bb_arena **result)
+{
+    struct bb_offsets offsets = bb_geometry_offsets(geometry);
+    uint32_t cpu_limit = BB_MAX_CPUS;
+    while (cpu_limit && !bb_geometry_cpu_bytes(geometry, cpu_limit - 1))
+        cpu_limit--;
+    size_t ring_count = (size_t)offsets.cpu_ring_count + geometry->lane_count;
+    struct bb_arena *arena = calloc(1, sizeof *arena + sizeof *geometry +
+                                           (cpu_limit + ring_count) * sizeof(struct bb_ring));
+    if (!arena)
+        return bb_fail_memory();
+    void *base = mmap(NULL, offsets.end, PROT_READ | PROT_WRITE,
+                      flags | (fd < 0 ? MAP_ANONYMOUS : 0), fd, 0);
+    if (base == MAP_FAILED) {
+        int error = bb_fail_errno("cannot map %s for the rings", bb_size_text(offsets.end).text);
+        free(arena);
+        return error;
+    }
+    madvise(base, offsets.end, MADV_DONTDUMP);
+    arena->cpu_limit = cpu_limit;
+    arena->by_cpu = (struct bb_ring *)(arena + 1);
+    arena->rings = arena->by_cpu + cpu_limit;
+    arena->geometry = memcpy(arena->rings + ring_count, geometry, sizeof *geometry);
+    lay_out(arena, base, &offsets);
+    *result = arena;
+    return 0;
+}
+
+void bb_arena_path(const uint8_t uuid[16], char path[BB_ARENA_PATH_BYTES])
+{
+    path = stpcpy(path, BB_ARENA_FOLDER "/" BB_ARENA_PREFIX);
+    for (int i = 0; i < 16; i++)
+        path += snprintf(path, 3, "%02x", uuid[i]);
+}
+
+static void choose_uuid(uint8_t uuid[16])
+{
+    if (getrandom(uuid, 16, GRND_NONBLOCK) != 16) {
+        int64_t facts[] = {bb_clock_ns(CLOCK_REALTIME), bb_now_ns(), gettid()};
+        uint64_t halves[] = {bb_hash(facts, sizeof facts), (uint64_t)facts[0]};
+        memcpy(uuid, halves, 16);
+    }
+    uuid[6] = (uuid[6] & 0x0f) | 0x40; /* version 4 */
+    uuid[8] = (uuid[8] & 0x3f) | 0x80;
+}
+
+int bb_arena_lock(const char *path)
+{
+    /* A descriptor of its own: a lock on a mapped one would last as long as any child's mapping. */
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return bb_fail_errno("cannot open the arena %s", path);
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+        return fd;
+    close(fd);
+    return bb_fail(EBUSY, "the recording is still running");
+}
+
+/* Reserving every page now is what keeps a full tmpfs from becoming SIGBUS. Takes over fd. */
+static int map_new_file(const struct bb_geometry *geometry, int fd, const char *path,
+                        struct bb_arena **arena, int *lock_fd)
+{
+    if (fd < 0)
+        return -EBADF;
+    int lock = bb_arena_lock(path);
+    int result =
+        lock < 0 ? lock : -posix_fallocate(fd, 0, (off_t)bb_geometry_offsets(geometry).end);
+    if (result == 0)
+        result = map(geometry, fd, MAP_SHARED, arena);
+    close(fd);
+    if (result == 0)
+        *lock_fd = lock;
+    else if (lock >= 0)
+        close(lock);
+    return result;
+}
+
+static int map_named(const struct bb_geometry *geometry, struct bb_arena **arena, int *lock_fd)
+{
+    char path[BB_ARENA_PATH_BYTES];
+    bb_arena_path(geometry->uuid, path);
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        fchmod(fd, 0600); /* whatever the umask */
+    int result = map_new_file(geometry, fd, path, arena, lock_fd);
+    if (result == 0)
+        memcpy((*arena)->path, path, sizeof path);
+    else if (fd >= 0)
+        unlink(path);
+    return result;
+}
+
+static int map_memfd(const struct bb_geometry *geometry, struct bb_arena **arena, int *lock_fd)
+{
+    char path[BB_ARENA_PATH_BYTES];
+    int fd = memfd_create("bobbin", MFD_CLOEXEC);
+    if (fd >= 0)
+        fchmod(fd, 0600);
+    snprintf(path, sizeof path, "/proc/thread-self/fd/%d", fd);
+    BB_TRY(map_new_file(geometry, fd, path, arena, lock_fd));
+    snprintf((*arena)->path, sizeof path, "/proc/%d/fd/%d", gettid(), *lock_fd);
+    return 0;
+}
+
+int bb_arena_create(const struct bb_geometry *plan, struct bb_arena **result, int *lock_fd)
+{
+    struct bb_geometry geometry;
+    memcpy(&geometry, plan, sizeof geometry);
+    geometry.magic = BB_ARENA_MAGIC;
+    choose_uuid(geometry.uuid);
+    size_t size_bytes = bb_geometry_offsets(&geometry).end;
+    if (size_bytes / (size_t)sysconf(_SC_PAGESIZE) > (size_t)sysconf(_SC_PHYS_PAGES) / 2)
+        return bb_fail(
+            ENOMEM,
+            "rings of %s in all would take over half of the memory; choose a smaller ring size",
+            bb_size_text(size_bytes).text);
+
+    /* The limit on file size holds for shared memory too, unless it is anonymous. */
+    struct rlimit limit;
+    bool may_be_file = getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= size_bytes;
+    struct bb_arena *arena = NULL;
+    *lock_fd = -1;
+    bool named = may_be_file && map_named(&geometry, &arena, lock_fd) == 0;
+    if (!named && !(may_be_file && map_memfd(&geometry, &arena, lock_fd) == 0))
+        BB_TRY(map(&geometry, -1, MAP_SHARED, &arena));
+    arena->geometry->recoverable = named;
+    arena->geometry->checksum = bb_geometry_checksum(arena->geometry);
+    memcpy(&arena->header->geometry, arena->geometry, sizeof geometry);
+    *result = arena;
+    return 0;
+}
+
+static int join_open(int fd, const char *path, struct bb_arena **arena)
+{
+    struct bb_geometry geometry;
+    struct stat status;
+    if (fstat(fd, &status) != 0 || pread(fd, &geometry, sizeof geometry, 0) != sizeof geometry ||
+        !bb_geometry_is_valid(&geometry) ||
+        (size_t)status.st_size != bb_geometry_offsets(&geometry).end)
+        return bb_fail(EBADMSG, "%s is damaged, or is not an arena of this version of Bobbin",
+                       path);
+    BB_TRY(map(&geometry, fd, MAP_SHARED, arena));
+    snprintf((*arena)->path, sizeof(*arena)->path, "%s", path);
+    return 0;
+}
+
+int bb_arena_join(const char *path, struct bb_arena **arena)
+{
+    int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return bb_fail_errno("cannot open the arena %s", path);
+    int result = join_open(fd, path, arena);
+    close(fd);
+    return result;
+}
+
+int bb_arena_copy(const struct bb_arena *arena, struct bb_arena **copy)
+{
+    BB_TRY(map(arena->geometry, -1, MAP_PRIVATE, copy));
+    /* The heads first, so that all below them is whole in what follows. */
+    size_t front_bytes = (size_t)((uint8_t *)arena->slots - (uint8_t *)arena->header);
+    uint64_t heads[BB_MAX_RINGS];
+    for (uint32_t i = 0; i < arena->ring_count; i++)
+        heads[i] = atomic_load_explicit(&arena->rings[i].state->head, memory_order_acquire);
+    memcpy((*copy)->header, arena->header, front_bytes);
+    memcpy((*copy)->slots, arena->slots, arena->size_bytes - front_bytes);
+    for (uint32_t i = 0; i < arena->ring_count; i++)
+        atomic_store(&(*copy)->rings[i].state->head, heads[i]);
+    return 0;
+}
+
+void bb_arena_remove(const struct bb_arena *arena, int lock_fd)
+{
+    if (!arena->geometry->recoverable || !arena->path[0])
+        return;
+    char path[BB_ARENA_PATH_BYTES];
+    bb_arena_path(arena->geometry->uuid, path);
+    /* A program that has dropped its privileges can no longer unlink. */
+    off_t start = (uint8_t *)arena->slots - (uint8_t *)arena->header;
+    if (unlink(path) != 0 && errno != ENOENT)
+        fallocate(lock_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start,
+                  (off_t)arena->size_bytes - start);
+}
+
+void bb_arena_cover(const struct bb_arena *arena)
+{
+    (void)mmap(arena->header, arena->size_bytes, PROT_READ | PROT_WRITE,
+               MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
+void bb_arena_close(struct bb_arena *arena)
+{
+    if (arena)
+        munmap(arena->header, arena->size_bytes);
+    free(arena);
+}

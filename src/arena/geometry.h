@@ -1,0 +1,31 @@
+/* Where a geometry puts each part of its arena. */
+#ifndef BB_ARENA_GEOMETRY_H
+#define BB_ARENA_GEOMETRY_H
+
+#include "arena/layout.h"
+
+#define BB_MIN_RING_BYTES ((uint64_t)BB_MAX_RECORD_BYTES)
+#define BB_MAX_RING_BYTES (1024 * BB_MIB)
+
+struct bb_offsets {
+    size_t states;
+    size_t slots;
+    size_t dictionary_index;
+    size_t dictionary;
+    size_t rings;
+    size_t end;
+    uint32_t cpu_ring_count;
+};
+
+struct bb_offsets bb_geometry_offsets(const struct bb_geometry *geometry);
+
+/* The size of this CPU's ring, or 0. */
+uint64_t bb_geometry_cpu_bytes(const struct bb_geometry *geometry, uint32_t cpu);
+
+uint64_t bb_geometry_checksum(const struct bb_geometry *geometry);
+bool bb_geometry_is_valid(const struct bb_geometry *geometry);
+
+/* Sets the bits of a list such as "0-3,8". */
+void bb_cpu_list_parse(const char *text, uint64_t cpus[BB_MAX_CPUS / 64]);
+
+#endif

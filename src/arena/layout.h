@@ -1,0 +1,148 @@
+/* The bytes of an arena, which every process of a recording shares. The program can scribble on all
+ * of them: nothing here is a pointer, sizes come from a private copy of the geometry, and states
+ * that matter are long constants that an accident will not spell. */
+#ifndef BB_ARENA_LAYOUT_H
+#define BB_ARENA_LAYOUT_H
+
+#include <limits.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+
+#include "base/base.h"
+
+#define BB_ARENA_MAGIC UINT64_C(0x31616e6572416242)    /* its last byte is the layout's version */
+#define BB_ARENA_CLOSED UINT64_C(0x2e6465736f6c4362)   /* writers should leave */
+#define BB_ARENA_FINISHED UINT64_C(0x64656873696e6946) /* and the flusher has left */
+#define BB_ARENA_STOP UINT64_C(0x776f6e20706f7453)
+
+enum {
+    BB_LINE_BYTES = 128, /* two cache lines, since processors fetch them in pairs */
+    BB_MAX_CPUS = 1024,
+    BB_MAX_LANES = 256,
+    BB_MAX_RINGS = BB_MAX_CPUS + BB_MAX_LANES,
+    BB_MAX_THREADS = 1 << 15,
+    BB_MAX_RECORD_BYTES = 4096,
+    BB_SEGMENT_MARKS = 32,
+    BB_DROP_STRIPES = 16,
+    BB_LOSS_CAUSES = 8,
+    BB_DICTIONARY_SLOTS = 1 << 17,
+    BB_DICTIONARY_BYTES = 4 << 20,
+};
+
+/* Fixed when the arena is made. */
+struct bb_geometry {
+    uint64_t magic;
+    uint8_t uuid[16];
+    uint64_t main_cpus[BB_MAX_CPUS / 64];  /* each has a ring of ring_bytes */
+    uint64_t spare_cpus[BB_MAX_CPUS / 64]; /* outside the affinity: each has one of lane_bytes */
+    uint64_t ring_bytes;
+    uint64_t lane_bytes;
+    uint32_t lane_count;
+    uint32_t pid_namespace; /* of the flusher */
+    uint32_t mount_namespace;
+    int32_t launcher_pid; /* the preloaded process that started this with no `record`; or 0 */
+    bool counter;         /* ticks are the processor's counter, and not nanoseconds */
+    bool wait_when_full;
+    bool cpu_time;
+    bool rotating;
+    bool recoverable;
+    char output[PATH_MAX + 3];
+    uint64_t checksum;
+};
+
+/* Positions count bytes from the start of the recording. A record starts at its position modulo
+ * the ring's size, and may run on into a spare page past the ring's end: there is no padding. */
+struct bb_ring_state {
+    alignas(BB_LINE_BYTES) _Atomic uint64_t head; /* whatever lies below it is whole */
+    _Atomic uint64_t limit; /* a writer that would pass it takes the slow path */
+    _Atomic uint32_t owner; /* lanes: the thread that holds it, or 0 */
+    uint64_t last_ticks;    /* lanes: guarded by owner */
+    alignas(BB_LINE_BYTES) _Atomic uint64_t tail; /* whatever lies below it is in the file */
+    alignas(
+        BB_LINE_BYTES) _Atomic uint64_t marks[BB_SEGMENT_MARKS]; /* about when each segment began */
+};
+
+struct bb_who {
+    int32_t pid;
+    int32_t tid;
+    uint32_t process_serial;
+    uint32_t serial;
+};
+
+struct bb_thread_slot {
+    alignas(64) struct bb_who who;
+    uint32_t pid_namespace;
+    _Atomic uint32_t exited;    /* it has recorded its thread_exit */
+    _Atomic uint64_t checksum;  /* of who and pid_namespace; commits the slot */
+    _Atomic uint64_t gap;       /* drops that the trace does not yet show: see threads.h */
+    _Atomic uint64_t gap_ticks; /* when the first of them happened */
+};
+
+/* The line from ticks to nanoseconds, as far as it has been drawn. */
+struct bb_timeline {
+    uint64_t ticks;
+    int64_t ns;
+    int64_t offset_ns;   /* makes up for steps back of CLOCK_MONOTONIC */
+    double ns_per_tick;  /* over the long run; 0 until it is known */
+    uint64_t base_ticks; /* where that run began */
+    int64_t base_ns;
+};
+
+/* All that a successor needs to go on where the flusher stopped. The file holds exactly the records
+ * below these tails in its first file_bytes. */
+struct bb_commit {
+    uint64_t checksum;
+    uint64_t sequence;
+    uint64_t file_index;  /* in the directory, when rotating */
+    uint64_t part;        /* among this recording's files */
+    uint64_t file_bytes;  /* 0 if that file has not begun */
+    uint64_t file_events; /* that it holds, or reports as lost */
+    uint64_t events;
+    uint64_t bytes;
+    uint64_t drops_reported;
+    uint64_t strays_reported;
+    uint64_t lost[BB_LOSS_CAUSES]; /* those that the flusher found, and no writer counted */
+    uint32_t writers;              /* BB_WRITER_* */
+    uint32_t finished;
+    struct bb_timeline timeline;
+    uint64_t tails[BB_MAX_RINGS];
+};
+
+enum { BB_WRITER_RSEQ = 1, BB_WRITER_LANES = 2 };
+
+enum bb_bell { BB_BELL_AWAKE, BB_BELL_RUNG, BB_BELL_NAPPING, BB_BELL_ASLEEP };
+
+struct bb_arena_header {
+    struct bb_geometry geometry;
+
+    /* The flusher writes these. */
+    alignas(BB_LINE_BYTES) _Atomic uint64_t state; /* 0, BB_ARENA_CLOSED or BB_ARENA_FINISHED */
+    _Atomic int32_t flusher_pid;
+    _Atomic int32_t flusher_tid;
+    _Atomic int32_t output_error; /* while writing fails */
+    _Atomic int32_t last_error;
+    _Atomic char last_message[252];
+    alignas(BB_LINE_BYTES) _Atomic uint32_t passes; /* a futex */
+    _Atomic uint32_t flushes_done;
+
+    /* The program writes these. */
+    alignas(BB_LINE_BYTES) _Atomic uint32_t bell; /* a futex: enum bb_bell */
+    _Atomic uint32_t awaited;                     /* somebody sleeps on passes */
+    _Atomic uint64_t given_up;                    /* the stalled value of passes, plus 2^32 */
+    _Atomic uint32_t flushes_asked;
+    _Atomic uint64_t stop_asked; /* BB_ARENA_STOP */
+    alignas(BB_LINE_BYTES) _Atomic uint32_t serials;
+    _Atomic uint32_t forks_under_way;
+    _Atomic uint64_t dictionary_used_bytes;
+    _Atomic uint64_t names_lost;
+    _Atomic uint64_t strays; /* events dropped by threads that have no slot */
+    struct {
+        alignas(BB_LINE_BYTES) _Atomic uint64_t by_cause[BB_LOSS_CAUSES];
+    } drops[BB_DROP_STRIPES];
+    _Atomic uint64_t slots_taken[BB_MAX_THREADS / 64];
+
+    /* Written in turn, so that one is always whole. */
+    _Atomic uint64_t commits[2][sizeof(struct bb_commit) / sizeof(uint64_t)];
+};
+
+#endif

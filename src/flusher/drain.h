@@ -1,0 +1,34 @@
+/* Takes the records of one pass out of a ring, checking each, and encodes them. */
+#ifndef BB_FLUSHER_DRAIN_H
+#define BB_FLUSHER_DRAIN_H
+
+#include "flusher/notes.h"
+#include "flusher/roster.h"
+#include "flusher/timeline.h"
+
+/* A pass is a cut in time across all rings: it takes every record up to its horizon. */
+struct bb_pass {
+    const struct bb_arena *arena;
+    const struct bb_roster *roster;
+    struct bb_line line;
+    uint64_t horizon_ticks;
+    int64_t horizon_ns;
+    uint64_t future_ticks; /* later than any record can be, unless the clock has stepped back */
+    bool noting;
+    uint64_t heads[BB_MAX_RINGS];
+    uint64_t tails[BB_MAX_RINGS]; /* draining moves these */
+};
+
+/* What one flusher thread has found in a pass. */
+struct bb_drainer {
+    struct bb_scribe *scribe;
+    struct bb_notes notes;
+    uint64_t drops_reported;
+    uint64_t corrupt;
+    int64_t last_ns;
+    uint32_t writers;
+};
+
+int bb_drain_ring(struct bb_drainer *drainer, struct bb_pass *pass, uint32_t ring);
+
+#endif

@@ -1,0 +1,20 @@
+/* A flusher inside the recorded program. */
+#ifndef BB_FLUSHER_EMBEDDED_H
+#define BB_FLUSHER_EMBEDDED_H
+
+#include <bobbin/bobbin.h>
+
+#include "arena/arena.h"
+
+struct bb_embedded;
+
+/* Returns once the arena and the first file are ready. */
+int bb_embedded_start(const struct bobbin_config *settings, struct bb_embedded **embedded);
+
+/* Its view stays valid for ever. */
+struct bb_arena *bb_embedded_arena(const struct bb_embedded *embedded);
+
+/* Finishes the trace, and ends the threads. After -ETIMEDOUT they are left to end by themselves. */
+int bb_embedded_stop(struct bb_embedded *embedded);
+
+#endif

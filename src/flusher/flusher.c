@@ -1,0 +1,324 @@
+/* The flusher's life: opening, the loop, and the end. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "arena/commit.h"
+#include "arena/signals.h"
+#include "base/syscall.h"
+#include "base/system.h"
+#include "flusher/recover.h"
+#include "flusher/remote.h"
+#include "flusher/state.h"
+
+#define NAP_NS BB_MS
+#define CHORES_EVERY_NS (20 * BB_MS)
+
+enum {
+    REST_MS = 100,
+    CPUS_PER_FLUSHER = 16,
+    BYTES_PER_TRACKED = 512,
+    FEWEST_TRACKED = 256,
+    MOST_TRACKED = 1 << 18
+};
+
+void bb_flusher_report(struct bb_flusher *flusher, int error)
+{
+    struct bb_arena_header *header = flusher->arena->header;
+    const char *message = bobbin_error_message();
+    size_t length = strnlen(message, sizeof header->last_message - 1);
+    for (size_t i = 0; i < sizeof header->last_message; i++)
+        atomic_store_explicit(&header->last_message[i], i < length ? message[i] : '\0',
+                              memory_order_relaxed);
+    atomic_store(&header->last_error, error);
+    if (!flusher->owed_warning[0])
+        snprintf(flusher->owed_warning, sizeof flusher->owed_warning, "%s", message);
+}
+
+struct bb_arena *bb_flusher_arena(const struct bb_flusher *flusher)
+{
+    return flusher->arena;
+}
+
+static struct bb_flusher *allocate(const struct bobbin_config *settings,
+                                   const struct bb_flusher_host *host)
+{
+    struct bb_flusher *flusher = aligned_alloc(alignof(struct bb_flusher), sizeof *flusher);
+    if (!flusher)
+        return NULL;
+    memset(flusher, 0, sizeof *flusher);
+    flusher->lock_fd = flusher->store.folder_fd = -1;
+    flusher->rest_ms = REST_MS;
+    flusher->recovering = !settings;
+    if (settings)
+        flusher->settings = *settings;
+    if (host)
+        flusher->host = *host;
+    return flusher;
+}
+
+static void open_kernel(struct bb_flusher *flusher)
+{
+    pid_t tids[BB_MAX_FLUSHERS + 1] = {gettid()};
+    size_t count = 1;
+    for (uint32_t i = 1; i < flusher->crew.count; i++)
+        tids[count++] = flusher->crew.hands[i].tid;
+    if (flusher->host.helper_tid)
+        tids[count++] = flusher->host.helper_tid;
+    struct bb_kernel_options options = {flusher->host.subject,
+                                        flusher->host.at_exec,
+                                        flusher->settings.switches != 0,
+                                        flusher->settings.sample_hz,
+                                        tids,
+                                        count};
+    int result = bb_kernel_open(&options, &flusher->kernel);
+    if (result < 0) {
+        flusher->kernel = NULL;
+        bb_flusher_report(flusher, result);
+    }
+}
+
+static void sign_arena(const struct bb_flusher *flusher)
+{
+    struct bb_arena_header *header = flusher->arena->header;
+    atomic_store(&header->flusher_tid, gettid());
+    atomic_store(&header->flusher_pid, getpid());
+    if (memcmp(&header->geometry, flusher->arena->geometry, sizeof header->geometry) != 0)
+        memcpy(&header->geometry, flusher->arena->geometry, sizeof header->geometry);
+}
+
+static int equip(struct bb_flusher *flusher)
+{
+    const struct bobbin_config *settings = &flusher->settings;
+    const struct bb_arena *arena = flusher->arena;
+    uint32_t cpu_count = 0;
+    for (size_t i = 0; i < BB_COUNT(arena->geometry->main_cpus); i++)
+        cpu_count += (uint32_t)__builtin_popcountll(arena->geometry->main_cpus[i]);
+    uint32_t by_cpus =
+        flusher->recovering ? 1 : BB_MIN(BB_MAX(cpu_count / CPUS_PER_FLUSHER, 1), BB_MAX_FLUSHERS);
+    sign_arena(flusher);
+    flusher->pass.arena = arena;
+    flusher->pass.roster = &flusher->roster;
+    flusher->pass.noting = settings->keep_bytes || settings->keep_ns;
+    flusher->tracker.long_poll_ns = (int64_t)settings->trigger_poll_ns;
+    flusher->tracker.limit =
+        BB_MIN(BB_MAX(flusher->store.keep_bytes / BYTES_PER_TRACKED, FEWEST_TRACKED), MOST_TRACKED);
+    flusher->trigger = (struct bb_trigger){.arena = arena,
+                                           .settings = settings,
+                                           .sealed = flusher->host.sealed,
+                                           .context = flusher->host.context};
+    BB_TRY(bb_roster_init(&flusher->roster, arena));
+    BB_TRY(bb_crew_open(&flusher->crew, arena, settings->flushers ? settings->flushers : by_cpus));
+    if (settings->sample_hz || settings->switches)
+        open_kernel(flusher);
+    return 0;
+}
+
+static int make_arena(struct bb_flusher *flusher, const char *path, bool rotating)
+{
+    const struct bobbin_config *settings = &flusher->settings;
+    struct bb_geometry geometry;
+    memset(&geometry, 0, sizeof geometry);
+    geometry.pid_namespace = bb_pid_namespace();
+    geometry.mount_namespace = bb_mount_namespace();
+    geometry.launcher_pid = flusher->host.launcher_pid;
+    geometry.counter = settings->clock == BOBBIN_CLOCK_TSC;
+    geometry.wait_when_full = settings->on_full == BOBBIN_ON_FULL_WAIT;
+    geometry.cpu_time = settings->cpu_time != 0;
+    geometry.rotating = rotating;
+    memcpy(geometry.output, path, strlen(path));
+    bb_geometry_plan(&geometry, settings->ring_size_bytes, geometry.counter && bb_rseq_available());
+    BB_TRY(bb_arena_create(&geometry, &flusher->arena, &flusher->lock_fd));
+    if (!flusher->arena->geometry->recoverable)
+        bb_flusher_report(flusher,
+                          bb_fail(ENOSPC, "the rings could not be put in " BB_ARENA_FOLDER
+                                          ", so a crash of the flusher is not recoverable; make "
+                                          "room there, or use smaller rings"));
+    return 0;
+}
+
+static int create(struct bb_flusher *flusher)
+{
+    char path[PATH_MAX];
+    bool rotating = flusher->settings.keep_bytes || flusher->settings.keep_ns;
+    BB_TRY(bb_path_resolve(flusher->settings.output, path));
+    bb_recover_predecessors(path);
+    BB_TRY(make_arena(flusher, path, rotating));
+    bb_store_init(&flusher->store, path, rotating, &flusher->settings);
+    BB_TRY(bb_store_prepare(&flusher->store, &flusher->commit.file_index));
+    bb_timeline_anchor(&flusher->commit.timeline, bb_reading_take(flusher->arena));
+    bb_commit_publish(flusher->arena, &flusher->commit);
+    BB_TRY(equip(flusher));
+    return bb_flusher_ready_file(flusher);
+}
+
+int bb_flusher_create(const struct bobbin_config *settings, const struct bb_flusher_host *host,
+                      struct bb_flusher **result)
+{
+    struct bb_flusher *flusher = allocate(settings, host);
+    if (!flusher)
+        return bb_fail_memory();
+    int error = create(flusher);
+    if (error < 0) {
+        struct bb_arena *arena = flusher->arena;
+        if (arena)
+            bb_arena_remove(arena, flusher->lock_fd);
+        bb_flusher_close(flusher);
+        bb_arena_close(arena);
+        return error;
+    }
+    *result = flusher;
+    return 0;
+}
+
+int bb_flusher_resume(struct bb_arena *arena, int lock_fd, const char *path, bool rotating,
+                      const struct bobbin_config *settings, const struct bb_flusher_host *host,
+                      struct bb_flusher **result)
+{
+    struct bb_flusher *flusher = allocate(settings, host);
+    if (!flusher) {
+        close(lock_fd);
+        return bb_fail_memory();
+    }
+    flusher->arena = arena;
+    flusher->lock_fd = lock_fd;
+    bb_store_init(&flusher->store, path, rotating, &flusher->settings);
+    int error = bb_commit_read(arena, &flusher->commit)
+                    ? equip(flusher)
+                    : bb_fail(EBADMSG, "the arena of %s is damaged beyond recovery", path);
+    if (error < 0) {
+        bb_flusher_close(flusher);
+        return error;
+    }
+    flusher->synced_ns = flusher->commit.timeline.ns;
+    *result = flusher;
+    return 0;
+}
+
+static int64_t trace_now_ns(const struct bb_flusher *flusher)
+{
+    return BB_MAX(bb_now_ns() + flusher->commit.timeline.offset_ns, flusher->commit.timeline.ns);
+}
+
+/* Gives whether the host wants the recording to end. */
+static bool do_chores(struct bb_flusher *flusher)
+{
+    int64_t now_ns = bb_now_ns();
+    if ((uint64_t)(now_ns - flusher->checked_ns) < CHORES_EVERY_NS)
+        return false;
+    flusher->checked_ns = now_ns;
+    sign_arena(flusher);
+    bb_roster_check(&flusher->roster);
+    bb_tracker_watch(&flusher->tracker, flusher->commit.timeline.ns);
+    return flusher->host.should_stop && !flusher->trigger.saving &&
+           flusher->host.should_stop(flusher->host.context, flusher->crew.count);
+}
+
+static void tend_trigger(struct bb_flusher *flusher, bool last)
+{
+    int result =
+        bb_trigger_tend(&flusher->trigger, &flusher->tracker, flusher->commit.timeline.ns, last);
+    if (result < 0)
+        bb_flusher_report(flusher, result);
+}
+
+/* A pass, and all that follows from it. */
+static int step(struct bb_flusher *flusher, enum bb_pass_kind kind)
+{
+    struct bb_arena_header *header = flusher->arena->header;
+    uint32_t asked = atomic_load(&header->flushes_asked);
+    if (kind == BB_PASS_USUAL && asked != atomic_load(&header->flushes_done))
+        kind = BB_PASS_THOROUGH;
+    /* Under a backlog that never clears, a flush is done once the horizon passes its asking. */
+    if (kind == BB_PASS_THOROUGH && !flusher->flush_due_ns) {
+        flusher->flush_due_ns = trace_now_ns(flusher) + BB_MS;
+        flusher->flush_ticket = asked;
+    }
+    int outcome = bb_flusher_pass(flusher, kind);
+    if (outcome >= 0 && kind != BB_PASS_USUAL &&
+        (outcome != BB_PASS_BEHIND || flusher->commit.timeline.ns > flusher->flush_due_ns)) {
+        atomic_store(&header->flushes_done,
+                     outcome == BB_PASS_BEHIND ? flusher->flush_ticket : asked);
+        flusher->flush_due_ns = 0;
+    }
+    int error = BB_MIN(outcome, 0);
+    if (error == 0 && bb_flusher_file_is_due(flusher) &&
+        (kind != BB_PASS_LAST || outcome == BB_PASS_BEHIND)) {
+        error = bb_flusher_seal(flusher, false);
+        error = error < 0 ? error : bb_flusher_ready_file(flusher);
+    }
+    if (error < 0)
+        bb_flusher_report(flusher, error);
+    if (atomic_load_explicit(&header->output_error, memory_order_relaxed) != error)
+        atomic_store(&header->output_error, error);
+    bb_pass_announce(flusher->arena);
+    return error < 0 ? error : outcome;
+}
+
+static void rest(struct bb_flusher *flusher, int outcome)
+{
+    if (outcome < 0) {
+        /* Full rings ring the bell without end, and trying again at once would not help. */
+        bb_futex_wait(&(_Atomic uint32_t){0}, 0, CHORES_EVERY_NS);
+    } else if (outcome == BB_PASS_BUSY) {
+        /* While events flow, a timer wakes us, and writers are spared the system call. */
+        bb_bell_rest(flusher->arena, BB_BELL_NAPPING, NAP_NS);
+    } else if (outcome == BB_PASS_QUIET) {
+        bb_bell_rest(flusher->arena, BB_BELL_ASLEEP, flusher->rest_ms * BB_MS - NAP_NS / 2);
+    }
+}
+
+void bb_flusher_run(struct bb_flusher *flusher)
+{
+    for (;;) {
+        bb_bell_answer(flusher->arena);
+        if (atomic_load(&flusher->arena->header->stop_asked) == BB_ARENA_STOP || do_chores(flusher))
+            return;
+        int outcome = step(flusher, BB_PASS_USUAL);
+        tend_trigger(flusher, false);
+        rest(flusher, outcome);
+    }
+}
+
+static int drain_and_seal(struct bb_flusher *flusher)
+{
+    int outcome;
+    do
+        outcome = step(flusher, BB_PASS_LAST);
+    while (outcome == BB_PASS_BEHIND);
+    BB_TRY(outcome);
+    return bb_flusher_seal(flusher, true);
+}
+
+int bb_flusher_finish(struct bb_flusher *flusher)
+{
+    const struct bb_arena *arena = flusher->arena;
+    /* With no limit, each writer's next event takes the slow path, which sees the state. */
+    atomic_store(&arena->header->state, BB_ARENA_CLOSED);
+    for (uint32_t i = 0; i < arena->ring_count; i++)
+        atomic_store(&arena->rings[i].state->limit, 0);
+    int result = flusher->commit.finished ? 0 : drain_and_seal(flusher);
+    if (result < 0) {
+        bb_flusher_report(flusher, result);
+        atomic_store(&arena->header->output_error, result);
+    }
+    atomic_store(&arena->header->state, BB_ARENA_FINISHED);
+    bb_pass_announce(arena);
+    tend_trigger(flusher, true);
+    if (result == 0)
+        bb_arena_remove(arena, flusher->lock_fd);
+    return result;
+}
+
+void bb_flusher_close(struct bb_flusher *flusher)
+{
+    if (flusher->kernel)
+        bb_kernel_close(flusher->kernel);
+    bb_crew_close(&flusher->crew);
+    bb_store_close(&flusher->store);
+    bb_tracker_free(&flusher->tracker);
+    bb_roster_free(&flusher->roster);
+    bb_vector_free(&flusher->owed);
+    if (flusher->lock_fd >= 0)
+        close(flusher->lock_fd);
+    free(flusher);
+}

@@ -1,0 +1,46 @@
+/* The flusher: one loop over an arena, which does not care what process it runs in. */
+#ifndef BB_FLUSHER_FLUSHER_H
+#define BB_FLUSHER_FLUSHER_H
+
+#include <bobbin/bobbin.h>
+#include <sys/types.h>
+
+#include "arena/arena.h"
+
+struct bb_flusher;
+
+/* What the flusher needs of whoever runs it. Any member may be 0. */
+struct bb_flusher_host {
+    void *context;
+    void (*sealed)(void *context, const char *path);
+    /* Asked several times a second whether to end. own_threads counts the flusher's. */
+    bool (*should_stop)(void *context, unsigned own_threads);
+    pid_t subject;    /* whose kernel data to take */
+    bool at_exec;     /* from its next exec */
+    pid_t helper_tid; /* a thread of the recorder's, not to be sampled */
+    pid_t launcher_pid;
+};
+
+/* Begins a recording: recovers a dead predecessor, makes the arena, and starts the first file. */
+int bb_flusher_create(const struct bobbin_config *settings, const struct bb_flusher_host *host,
+                      struct bb_flusher **flusher);
+
+/* Goes on from the last commit of a flusher that died, writing to path. Takes over lock_fd, which
+ * may be -1. With no settings, nothing is rotated or removed. */
+int bb_flusher_resume(struct bb_arena *arena, int lock_fd, const char *path, bool rotating,
+                      const struct bobbin_config *settings, const struct bb_flusher_host *host,
+                      struct bb_flusher **flusher);
+
+struct bb_arena *bb_flusher_arena(const struct bb_flusher *flusher);
+
+/* Drains until a stop is asked for. */
+void bb_flusher_run(struct bb_flusher *flusher);
+
+/* Closes the arena to writers, drains it, ends the file, and removes the arena. If that fails, the
+ * arena stays for recovery. */
+int bb_flusher_finish(struct bb_flusher *flusher);
+
+/* Frees all but the view of the arena. */
+void bb_flusher_close(struct bb_flusher *flusher);
+
+#endif

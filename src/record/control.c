@@ -1,0 +1,296 @@
+/* Starting, joining, stopping and asking after a recording. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "arena/signals.h"
+#include "flusher/daemon.h"
+#include "flusher/embedded.h"
+#include "flusher/remote.h"
+#include "flusher/settings.h"
+#include "flusher/snapshot.h"
+#include "record/writer.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct bb_session *_Atomic latest; /* running or not */
+static bool looked_for_arena;
+
+/* What a control call must put back as it found it. */
+struct entry_state {
+    int cancel_state;
+    int saved_errno;
+};
+
+static struct entry_state enter(void)
+{
+    struct entry_state state = {.saved_errno = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state.cancel_state);
+    bb_local.busy++;
+    return state;
+}
+
+static int leave(struct entry_state state, int result)
+{
+    bb_local.busy--;
+    pthread_setcancelstate(state.cancel_state, NULL);
+    errno = state.saved_errno;
+    return result;
+}
+
+static int run_locked(int (*action)(const void *), const void *argument)
+{
+    struct entry_state state = enter();
+    pthread_mutex_lock(&lock);
+    int result = action(argument);
+    pthread_mutex_unlock(&lock);
+    return leave(state, result);
+}
+
+static void reset_lock_in_child(void)
+{
+    pthread_mutex_init(&lock, NULL);
+}
+
+static bool is_ours(const struct bb_session *session)
+{
+    return session->embedded && session->owner_pid == getpid();
+}
+
+static struct bb_session *unended(void)
+{
+    struct bb_session *session = atomic_load(&latest);
+    return session && !atomic_load(&session->ended) ? session : NULL;
+}
+
+static struct bb_session *running(void)
+{
+    struct bb_session *session = unended();
+    return session && !bb_arena_is_closed(session->arena) ? session : NULL;
+}
+
+static int fail_not_running(void)
+{
+    return bb_fail(ESRCH, "no recording is running");
+}
+
+static void begin(struct bb_session *session)
+{
+    atomic_store(&latest, session);
+    bb_session_enter(session);
+}
+
+/* A flusher that is stuck in the kernel still needs its arena, so that one stays uncovered. */
+static void end(struct bb_session *session, bool cover)
+{
+    bb_session_leave(session);
+    bb_names_mirror(NULL);
+    bb_remote_status(session->arena, session->pid_namespace, &session->final);
+    session->final.state = BOBBIN_STOPPED;
+    atomic_store(&session->ended, true);
+    if (cover)
+        bb_arena_cover(session->arena);
+}
+
+static int join(const char *path)
+{
+    struct bb_arena *arena;
+    struct bb_session *session;
+    BB_TRY(bb_arena_join(path, &arena));
+    int result =
+        bb_arena_is_closed(arena) ? fail_not_running() : bb_session_prepare(arena, &session);
+    if (result < 0) {
+        bb_arena_close(arena);
+        return result;
+    }
+    session->joined = true;
+    begin(session);
+    return 0;
+}
+
+static int join_from_environment(const void *unused)
+{
+    (void)unused;
+    if (looked_for_arena)
+        return 0;
+    looked_for_arena = true;
+    pthread_atfork(NULL, NULL, reset_lock_in_child);
+    const char *path = secure_getenv(BB_ARENA_VARIABLE);
+    return path && *path ? join(path) : 0;
+}
+
+static int stop_own(struct bb_session *session)
+{
+    bb_record_modules();
+    bb_session_leave(session);
+    int result = bb_embedded_stop(session->embedded);
+    end(session, result != -ETIMEDOUT);
+    return result;
+}
+
+static int start(const void *config)
+{
+    join_from_environment(NULL);
+    struct bb_session *session = running();
+    if (session && session->joined)
+        return 0;
+    if (session &&
+        (is_ours(session) || !bb_flusher_is_gone(session->arena, session->pid_namespace)))
+        return bb_fail(EALREADY, "a recording is running already");
+    if ((session = unended())) /* an ancestor's, which has stopped or died */
+        end(session, true);
+
+    struct bobbin_config settings;
+    struct bb_embedded *embedded;
+    BB_TRY(bb_settings_resolve(config, &settings));
+    BB_TRY(bb_embedded_start(&settings, &embedded));
+    if (bb_session_prepare(bb_embedded_arena(embedded), &session) < 0) {
+        bb_embedded_stop(embedded);
+        return bb_fail_memory();
+    }
+    session->embedded = embedded;
+    session->owner_pid = getpid();
+    begin(session);
+    return 0;
+}
+
+int bobbin_start(const struct bobbin_config *config)
+{
+    return run_locked(start, config);
+}
+
+static int flush(void)
+{
+    struct bb_session *session = running();
+    if (!session)
+        return 0;
+    if (is_ours(session))
+        bb_record_modules();
+    int result = bb_remote_flush(session->arena, session->pid_namespace, BB_PATIENCE_NS);
+    return atomic_load(&session->ended) ? 0 : result; /* a stop overtook us */
+}
+
+int bobbin_flush(void)
+{
+    struct entry_state state = enter();
+    return leave(state, flush());
+}
+
+static int stop(const void *unused)
+{
+    (void)unused;
+    struct bb_session *session = unended();
+    return session && is_ours(session) ? stop_own(session) : flush();
+}
+
+int bobbin_stop(void)
+{
+    return run_locked(stop, NULL);
+}
+
+static int snapshot(const void *path)
+{
+    struct bb_session *session = running();
+    if (!path)
+        return bb_fail(EINVAL, "bobbin_snapshot needs a path");
+    return session ? bb_snapshot_save(session->arena, path, INT64_MIN) : fail_not_running();
+}
+
+int bobbin_snapshot(const char *path)
+{
+    return run_locked(snapshot, path);
+}
+
+static int set_paused(const void *paused)
+{
+    bool pause = *(const bool *)paused;
+    if (!running())
+        return fail_not_running();
+    if (pause == bobbin_recording()) {
+        /* The pause is stamped once hooks are off, and the resume before they are on again. */
+        if (pause)
+            __atomic_store_n(&bobbin_recording_flag, 0, __ATOMIC_SEQ_CST);
+        bb_write_plain(pause ? BOBBIN_KIND_PAUSE : BOBBIN_KIND_RESUME, 0, 0, 0);
+        if (!pause)
+            __atomic_store_n(&bobbin_recording_flag, 1, __ATOMIC_SEQ_CST);
+    }
+    return 0;
+}
+
+int bobbin_pause(void)
+{
+    return run_locked(set_paused, &(bool){true});
+}
+
+int bobbin_resume(void)
+{
+    return run_locked(set_paused, &(bool){false});
+}
+
+int bobbin_status(struct bobbin_status *status)
+{
+    if (!status || status->size < sizeof *status)
+        return bb_fail(EINVAL, "set the status's size to sizeof(struct bobbin_status)");
+    struct entry_state state = enter();
+    struct bobbin_status found = {.writer = "none", .clock = "none"};
+    const struct bb_session *session = atomic_load(&latest);
+    if (session && !atomic_load(&session->ended)) {
+        bb_remote_status(session->arena, session->pid_namespace, &found);
+        if (found.state == BOBBIN_RECORDING && !bobbin_recording())
+            found.state = BOBBIN_PAUSED;
+    }
+    if (session && atomic_load(&session->ended)) /* perhaps while we read */
+        found = session->final;
+    found.size = status->size;
+    *status = found;
+    return leave(state, 0);
+}
+
+const char *bb_record_arena_path(void)
+{
+    const struct bb_session *session = bb_session();
+    return session->joined ? session->arena->path : NULL;
+}
+
+static int launch(const void *unused)
+{
+    join_from_environment(unused);
+    if (running())
+        return 0;
+    if (secure_getenv(BB_ARENA_VARIABLE)) /* a straggler must not overwrite its ancestor's trace */
+        return fail_not_running();
+    struct bb_daemon_plan plan = {.subject = getpid(), .launched = true};
+    struct bb_daemon daemon;
+    BB_TRY(bb_settings_resolve(NULL, &plan.settings));
+    BB_TRY(bb_daemon_start(&plan, &daemon));
+    return join(daemon.arena_path);
+}
+
+int bb_record_launch(void)
+{
+    return run_locked(launch, NULL);
+}
+
+/* These come before and after the program's own, even when the library is linked statically. */
+__attribute__((constructor(101))) static void at_load(void)
+{
+    run_locked(join_from_environment, NULL);
+}
+
+__attribute__((destructor(101))) static void at_exit(void)
+{
+    struct entry_state state = enter();
+    struct bb_session *session = unended();
+    struct timespec deadline = {.tv_sec = time(NULL) + BB_PATIENCE_NS / BB_SECOND};
+    if (session && !is_ours(session)) {
+        bb_identity_retire();
+        if (session->arena->geometry->launcher_pid == getpid())
+            bb_remote_stop_if_alone(session->arena, session->pid_namespace);
+    } else if (session && bb_local.busy == 1 && pthread_mutex_timedlock(&lock, &deadline) == 0) {
+        /* Where exit has interrupted a control call, the trace is left to recovery. */
+        stop(NULL);
+        pthread_mutex_unlock(&lock);
+    }
+    bb_identity_tear_down();
+    leave(state, 0);
+}

@@ -1,0 +1,132 @@
+/* The hooks that a scheduler calls. */
+#define BOBBIN_NO_INLINE
+#include "flusher/threads.h"
+#include "record/writer.h"
+
+BB_HOOK(bobbin_task_spawn, (uint64_t task, bobbin_str site), (task, site))
+{
+    bb_write_plain(BOBBIN_KIND_TASK_SPAWN, 2, task, site);
+}
+
+BB_HOOK(bobbin_poll_start, (uint64_t task, uint64_t queue_depth), (task, queue_depth))
+{
+    bb_write_plain(BOBBIN_KIND_POLL_START, 2, task, queue_depth);
+}
+
+BB_HOOK(bobbin_poll_end, (enum bobbin_outcome outcome), (outcome))
+{
+    bb_write_plain(BOBBIN_KIND_POLL_END, 1, outcome, 0);
+}
+
+BB_HOOK(bobbin_task_end, (uint64_t task), (task))
+{
+    bb_write_plain(BOBBIN_KIND_TASK_END, 1, task, 0);
+}
+
+BB_HOOK(bobbin_wake, (uint64_t task), (task))
+{
+    bb_write_plain(BOBBIN_KIND_WAKE, 1, task, 0);
+}
+
+BB_HOOK(bobbin_wake_from, (uint64_t task, bobbin_str source), (task, source))
+{
+    bb_write_plain(BOBBIN_KIND_WAKE_FROM, 2, task, source);
+}
+
+BB_HOOK(bobbin_trigger, (bobbin_str reason), (reason))
+{
+    bb_write_plain(BOBBIN_KIND_TRIGGER, 1, reason, 0);
+}
+
+static bool wants_cpu_time(void)
+{
+    return bb_session()->cpu_time;
+}
+
+void bb_record(enum bobbin_kind kind, const union bobbin_value *values, uint64_t present)
+{
+    struct bb_draft draft = {
+        .schema = bobbin_kind_schema(kind), .values = values, .present = present};
+    union bobbin_value timed[BB_PARK_STACK + 1] = {{0}};
+    if ((kind == BOBBIN_KIND_PARK || kind == BOBBIN_KIND_UNPARK) && wants_cpu_time()) {
+        for (uint32_t i = 0; i < draft.schema->field_count; i++)
+            if (present & BB_HAS(i) || !(draft.schema->fields[i].flags & BOBBIN_FIELD_OPTIONAL))
+                timed[i] = values[i];
+        int field = kind == BOBBIN_KIND_PARK ? BB_PARK_CPU_TIME : BB_UNPARK_CPU_TIME;
+        timed[field].i64 = bb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        draft.values = timed;
+        draft.present |= BB_HAS(field);
+    }
+    if (bobbin_recording())
+        bb_write_draft(&draft);
+}
+
+BB_HOOK(bobbin_park, (enum bobbin_park_reason reason, uint64_t queue_depth), (reason, queue_depth))
+{
+    atomic_store_explicit(&bb_local.parked, true, memory_order_relaxed);
+    if (BB_UNLIKELY(wants_cpu_time()))
+        bb_record(BOBBIN_KIND_PARK, (union bobbin_value[]){{.u64 = reason}, {.u64 = queue_depth}},
+                  0);
+    else
+        bb_write_plain(BOBBIN_KIND_PARK, 2, reason, queue_depth);
+}
+
+BB_HOOK(bobbin_unpark, (void), ())
+{
+    atomic_store_explicit(&bb_local.parked, false, memory_order_relaxed);
+    if (BB_UNLIKELY(wants_cpu_time()))
+        bb_record(BOBBIN_KIND_UNPARK, (union bobbin_value[]){{0}}, 0);
+    else
+        bb_write_plain(BOBBIN_KIND_UNPARK, 0, 0, 0);
+}
+
+bool bb_record_is_quiet(void)
+{
+    return atomic_load_explicit(&bb_local.parked, memory_order_relaxed) || bb_local.busy ||
+           bb_thread_is_ours();
+}
+
+uint64_t bobbin_task_id(void)
+{
+    /* Threads take ids by the block, so that spawning shares no cache line. The thread's word is
+     * swapped atomically because a signal handler may take an id too. */
+    enum { BLOCK = 256 };
+    static _Atomic uint64_t blocks;
+    uint64_t last = atomic_load_explicit(&bb_local.task_id, memory_order_relaxed);
+    uint64_t id;
+    do
+        id = last % BLOCK ? last + 1
+                          : atomic_fetch_add_explicit(&blocks, BLOCK, memory_order_relaxed) + 1;
+    while (!atomic_compare_exchange_weak_explicit(&bb_local.task_id, &last, id,
+                                                  memory_order_relaxed, memory_order_relaxed));
+    return id;
+}
+
+/* A thread that is new to the recording is introduced as what it was; this then says what it is. */
+static bool is_introduced(void)
+{
+    struct bb_session *session = bb_session();
+    return bobbin_recording() && session->arena && bb_identity_take(session);
+}
+
+void bobbin_worker(bobbin_str pool, uint32_t index)
+{
+    bool introduced = is_introduced();
+    bb_local.pool = pool;
+    bb_local.worker_index = index;
+    bb_local.is_worker = true;
+    if (introduced)
+        bb_write_plain(BOBBIN_KIND_WORKER, 2, pool, index);
+    else
+        bb_identity_refresh_later();
+}
+
+void bobbin_thread_name(bobbin_str name)
+{
+    bool introduced = is_introduced();
+    bb_local.name = name;
+    if (introduced)
+        bb_identity_record_name();
+    else
+        bb_identity_refresh_later();
+}

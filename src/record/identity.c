@@ -1,0 +1,187 @@
+/* Introduces a thread and its process to a recording, inside the thread's first hook, and records
+ * the thread's end. */
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "arena/threads.h"
+#include "base/syscall.h"
+#include "base/system.h"
+#include "record/writer.h"
+
+/* glibc keeps its first keys inside the thread, so that setting one allocates nothing. */
+enum { INLINE_KEYS = 32, NAME_BYTES = 17 };
+
+static pthread_key_t exit_key;
+static _Atomic bool have_exit_key;
+static _Atomic uint32_t last_incarnation;
+
+static void record_name(enum bobbin_kind kind, bobbin_str name)
+{
+    union bobbin_value values[BB_NAMING_TID + 1] = {[BB_NAMING_NAME] = {.name = name}};
+    bb_record(kind, values, BB_HAS(BB_NAMING_NAME));
+}
+
+static void record_kernel_name(void)
+{
+    char text[NAME_BYTES] = {0};
+    bb_syscall(SYS_prctl, PR_GET_NAME, (long)text, 0, 0);
+    bobbin_str name = bb_record_name(text, strlen(text));
+    if (name != bb_local.kernel_name)
+        record_name(BOBBIN_KIND_THREAD_NAME, name);
+    bb_local.kernel_name = name;
+}
+
+static __attribute__((noinline)) void introduce_process(bool forked)
+{
+    /* A forked child has its parent's command, and may be in no state to open files. */
+    char command[BB_MAX_TEXT_BYTES + 2];
+    size_t length = forked ? 0 : bb_read_small_file("/proc/self/cmdline", command, sizeof command);
+    for (size_t i = 0; i + 1 < length; i++)
+        if (!command[i])
+            command[i] = ' ';
+    struct bobbin_text text = {command, length ? strlen(command) : 0, 0};
+    union bobbin_value values[] = {
+        [BB_PROCESS_PARENT] = {.i64 = bb_syscall(SYS_getppid, 0, 0, 0, 0)},
+        [BB_PROCESS_FORKED] = {.u64 = forked},
+        [BB_PROCESS_COMMAND] = {.text = &text},
+    };
+    bb_record(BOBBIN_KIND_PROCESS_START, values, length ? BB_HAS(BB_PROCESS_COMMAND) : 0);
+    record_name(BOBBIN_KIND_PROCESS_NAME, bb_record_name(program_invocation_short_name,
+                                                         strlen(program_invocation_short_name)));
+}
+
+void bb_identity_record_name(void)
+{
+    bb_local.kernel_name = 0;
+    if (bb_local.name)
+        record_name(BOBBIN_KIND_THREAD_NAME, bb_local.name);
+    else
+        record_kernel_name();
+}
+
+void bb_identity_refresh_later(void)
+{
+    atomic_store(&bb_local.changed, true);
+    atomic_store(&bb_local.key, 0);
+}
+
+static void introduce_thread(void)
+{
+    atomic_store(&bb_local.changed, false);
+    bb_identity_record_name();
+    if (bb_local.is_worker)
+        bb_write_plain(BOBBIN_KIND_WORKER, 2, bb_local.pool, bb_local.worker_index);
+    if (atomic_load(&have_exit_key))
+        pthread_setspecific(exit_key, &exit_key);
+}
+
+static uint32_t settle_incarnation(const struct bb_session *session)
+{
+    _Atomic uint32_t *incarnation = (_Atomic uint32_t *)session->incarnation;
+    uint32_t current = atomic_load(incarnation);
+    if (current)
+        return current;
+    uint32_t next = atomic_fetch_add(&last_incarnation, 1) % 255 + 1;
+    return atomic_compare_exchange_strong(incarnation, &current, next) ? next : current;
+}
+
+static uint64_t register_thread(struct bb_session *session)
+{
+    const struct bb_arena *arena = session->arena;
+    uint32_t incarnation = settle_incarnation(session);
+    uint64_t process = atomic_load(&session->process);
+    bool forked = process != 0;
+    bool first = (uint32_t)process != incarnation;
+    if (first) {
+        if (forked)
+            atomic_store(&session->pid_namespace, bb_pid_namespace());
+        uint64_t fresh = (uint64_t)bb_serial_take(arena) << 32 | incarnation;
+        first = atomic_compare_exchange_strong(&session->process, &process, fresh);
+        process = first ? fresh : process;
+    }
+    struct bb_who who = {
+        .pid = (int32_t)bb_syscall(SYS_getpid, 0, 0, 0, 0),
+        .tid = (int32_t)bb_syscall(SYS_gettid, 0, 0, 0, 0),
+        .process_serial = (uint32_t)(process >> 32),
+        .serial = bb_serial_take(arena),
+    };
+    uint32_t reference = bb_slot_claim(arena, &who, atomic_load(&session->pid_namespace));
+    if (!reference)
+        return 0;
+    uint64_t identity = (uint64_t)reference << 32 | session->epoch | incarnation;
+    atomic_store(&bb_local.identity, identity);
+    atomic_store(&bb_local.lane, bb_reference_slot(reference) % arena->geometry->lane_count);
+    if (first)
+        introduce_process(forked);
+    introduce_thread();
+    return identity;
+}
+
+static uint64_t identity_in(const struct bb_session *session)
+{
+    uint64_t identity = atomic_load_explicit(&bb_local.identity, memory_order_relaxed);
+    return (uint32_t)identity == bb_session_stamp(session) ? identity : 0;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the introductions come back here, and find an identity */
+uint64_t bb_identity_take(struct bb_session *session)
+{
+    uint64_t identity = identity_in(session);
+    if (identity && atomic_load_explicit(&bb_local.changed, memory_order_relaxed))
+        introduce_thread();
+    if (BB_LIKELY(identity))
+        return identity;
+    /* With signals held back, no handler can register this thread a second time. Those that a
+     * fault raises stay open, since the kernel kills a thread that blocks them. */
+    uint64_t held = ~(UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1) |
+                      UINT64_C(1) << (SIGSYS - 1) | UINT64_C(1) << (SIGTRAP - 1));
+    uint64_t before = 0;
+    bb_syscall(SYS_rt_sigprocmask, SIG_BLOCK, (long)&held, (long)&before, sizeof held);
+    identity = identity_in(session);
+    if (!identity)
+        identity = register_thread(session);
+    bb_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&before, 0, sizeof before);
+    return identity;
+}
+
+void bb_identity_retire(void)
+{
+    const struct bb_session *session = bb_session();
+    uint64_t identity = identity_in(session);
+    if (!identity || !bobbin_recording())
+        return;
+    struct bb_thread_slot *slot =
+        &session->arena->slots[bb_reference_slot((uint32_t)(identity >> 32))];
+    if (atomic_load(&slot->exited))
+        return;
+    if (!bb_local.name)
+        record_kernel_name();
+    bb_write_plain(BOBBIN_KIND_THREAD_EXIT, 0, 0, 0);
+    atomic_store(&slot->exited, 1);
+}
+
+static void at_thread_exit(void *round)
+{
+    /* Going round again puts this after the program's own destructors, which may record. */
+    if (round == &exit_key)
+        pthread_setspecific(exit_key, &have_exit_key);
+    else
+        bb_identity_retire();
+}
+
+void bb_identity_set_up(void)
+{
+    if (pthread_key_create(&exit_key, at_thread_exit) != 0)
+        return;
+    atomic_store(&have_exit_key, exit_key < INLINE_KEYS);
+    if (exit_key >= INLINE_KEYS)
+        pthread_key_delete(exit_key); /* the flusher notices a thread's end, a little later */
+}
+
+void bb_identity_tear_down(void)
+{
+    if (atomic_exchange(&have_exit_key, false))
+        pthread_key_delete(exit_key);
+}

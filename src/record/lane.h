@@ -1,0 +1,57 @@
+/* Appends a record to a lane: a ring that a thread holds for the length of one record. */
+#ifndef BB_RECORD_LANE_H
+#define BB_RECORD_LANE_H
+
+#include <string.h>
+
+#include "record/rseq.h"
+
+enum {
+    BB_LANE_SWITCH_TICKS = 8, /* at least a nanosecond, on any clock */
+    BB_LANE_MAX_LEAD_TICKS = 1 << 20,
+};
+
+/* A floor far ahead of the clock is left from before the clock stepped back. */
+BB_ALWAYS_INLINE uint64_t bb_ticks_not_before(uint64_t ticks, uint64_t floor)
+{
+    return floor - ticks < BB_LANE_MAX_LEAD_TICKS ? floor : ticks;
+}
+
+/* Gives BB_RESTARTED if another writer holds the lane. */
+BB_ALWAYS_INLINE enum bb_attempt bb_lane_append(const struct bb_arena *arena, uint32_t lane,
+                                                uint64_t header, const uint64_t *words,
+                                                size_t count)
+{
+    const struct bb_ring *ring = &arena->rings[arena->cpu_ring_count + lane];
+    struct bb_ring_state *state = ring->state;
+    uint64_t ticks = bb_arena_ticks(arena);
+    uint32_t nobody = 0;
+    /* Acquire and release on the owner hand the head and the last time from writer to writer. */
+    if (!atomic_compare_exchange_strong_explicit(&state->owner, &nobody, (uint32_t)(header >> 32),
+                                                 memory_order_acquire, memory_order_relaxed))
+        return BB_RESTARTED;
+    uint64_t head = atomic_load_explicit(&state->head, memory_order_relaxed);
+    uint64_t end = head + BB_RECORD_FRONT_BYTES + 8 * count;
+    bool fits = end <= atomic_load_explicit(&state->limit, memory_order_acquire);
+    if (BB_LIKELY(fits)) {
+        /* Only time orders a thread's records on different lanes, so it must not stand still. */
+        if (BB_UNLIKELY(lane != atomic_load_explicit(&bb_local.lane, memory_order_relaxed))) {
+            uint64_t last = atomic_load_explicit(&bb_local.lane_ticks, memory_order_relaxed);
+            ticks = bb_ticks_not_before(ticks, last + BB_LANE_SWITCH_TICKS);
+            atomic_store_explicit(&bb_local.lane, lane, memory_order_relaxed);
+        }
+        state->last_ticks = ticks = bb_ticks_not_before(ticks, state->last_ticks);
+        atomic_store_explicit(&bb_local.lane_ticks, ticks, memory_order_relaxed);
+        uint8_t *at = ring->data + (head & ring->mask);
+        memcpy(at, &ticks, 8);
+        memcpy(at + 8, &header, 8);
+        for (size_t i = 0; i < count; i++)
+            memcpy(at + BB_RECORD_FRONT_BYTES + 8 * i, &words[i], 8);
+        /* Release: the flusher that sees this head sees the record. */
+        atomic_store_explicit(&state->head, end, memory_order_release);
+    }
+    atomic_store_explicit(&state->owner, 0, memory_order_release);
+    return fits ? BB_WRITTEN : BB_AT_LIMIT;
+}
+
+#endif

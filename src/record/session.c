@@ -1,0 +1,102 @@
+/* Entering and leaving a recording, and noticing a fork. */
+#include "record/session.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/system.h"
+#include "record/rseq.h"
+
+enum { EPOCH_STEP = 256 };
+
+int bobbin_recording_flag;
+_Thread_local struct bb_local bb_local;
+
+/* No key matches this stamp, since no session has epoch 0. */
+static const _Atomic uint32_t no_incarnation = 1;
+static struct bb_session no_session = {.incarnation = &no_incarnation};
+struct bb_session *_Atomic bb_current_session = &no_session;
+
+static _Atomic uint32_t *incarnation;
+
+/* The handlers serve kernels and emulators that do not wipe, and let a launcher see a child that
+ * has not yet recorded. Nothing relies on them: _Fork and clone run none. */
+static void before_fork(void)
+{
+    struct bb_session *session = bb_session();
+    if (session->arena)
+        atomic_fetch_add(&session->arena->header->forks_under_way, 1);
+}
+
+static void in_child(void)
+{
+    atomic_store(incarnation, 0);
+    struct bb_session *session = bb_session();
+    if (!session->arena)
+        return;
+    if (session->joined)
+        bb_identity_take(session);
+    atomic_fetch_sub(&session->arena->header->forks_under_way, 1);
+}
+
+static int watch_for_forks(void)
+{
+    if (incarnation)
+        return 0;
+    void *page =
+        mmap(NULL, sizeof *incarnation, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return bb_fail_memory();
+    madvise(page, sizeof *incarnation, MADV_WIPEONFORK);
+    incarnation = page;
+    pthread_atfork(before_fork, NULL, in_child);
+    bb_identity_set_up();
+    return 0;
+}
+
+int bb_session_prepare(struct bb_arena *arena, struct bb_session **result)
+{
+    /* A list, so that leak checkers see that old sessions are kept on purpose. */
+    static struct kept {
+        struct bb_session session;
+        struct kept *earlier;
+    } * latest;
+
+    BB_TRY(watch_for_forks());
+    struct kept *kept = calloc(1, sizeof *kept);
+    if (!kept)
+        return bb_fail_memory();
+    struct bb_session *session = &kept->session;
+    session->epoch = (latest ? latest->session.epoch : 0) + EPOCH_STEP;
+    session->rseq_cpu_limit = arena->counter && bb_rseq_available() ? arena->cpu_limit : 0;
+    session->by_cpu = arena->by_cpu;
+    session->rseq_offset = bb_rseq_offset();
+    session->incarnation = incarnation;
+    session->arena = arena;
+    session->cpu_time = arena->geometry->cpu_time;
+    session->pid_namespace = bb_pid_namespace();
+    kept->earlier = latest;
+    latest = kept;
+    bb_categories_read_environment();
+    bb_names_mirror(arena);
+    *result = session;
+    return 0;
+}
+
+void bb_session_enter(struct bb_session *session)
+{
+    atomic_store(&bb_current_session, session);
+    __atomic_store_n(&bobbin_recording_flag, 1, __ATOMIC_SEQ_CST);
+    bb_record_modules_forget();
+    bb_record_modules();
+}
+
+void bb_session_leave(struct bb_session *session)
+{
+    if (!atomic_compare_exchange_strong(&bb_current_session, &session, &no_session))
+        return;
+    __atomic_store_n(&bobbin_recording_flag, 0, __ATOMIC_SEQ_CST);
+    if (atomic_load(&bb_current_session) != &no_session) /* another began meanwhile */
+        __atomic_store_n(&bobbin_recording_flag, 1, __ATOMIC_SEQ_CST);
+}

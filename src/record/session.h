@@ -1,0 +1,89 @@
+/* What this process and this thread know of the running recording. */
+#ifndef BB_RECORD_SESSION_H
+#define BB_RECORD_SESSION_H
+
+#include "arena/arena.h"
+#include "record/internal.h"
+
+struct bb_embedded;
+
+/* One for each recording that the process takes part in. None is ever freed, because a hook that
+ * read the pointer before a stop may run on for any length of time. */
+struct bb_session {
+    uint32_t epoch;          /* a multiple of 256, different for each session */
+    uint32_t rseq_cpu_limit; /* 0 where restartable sequences are not used */
+    const struct bb_ring *by_cpu;
+    ptrdiff_t rseq_offset;
+    const _Atomic uint32_t *incarnation; /* 1 to 255; the kernel wipes it to 0 in a forked child */
+    struct bb_arena *arena;              /* NULL while no recording runs */
+    bool cpu_time;
+
+    _Atomic uint64_t process; /* the process's serial, above the incarnation that took it */
+    _Atomic uint32_t pid_namespace;
+    bool joined;                  /* somebody else stops it */
+    int32_t owner_pid;            /* of the process that runs the flusher */
+    struct bb_embedded *embedded; /* that flusher */
+    _Atomic bool ended;           /* and then final is set */
+    struct bobbin_status final;
+};
+
+struct bb_local {
+    /* The thread's reference, above the epoch and incarnation in which it is valid. The hot path
+     * tests key, which is a copy of identity or 0 if the slow path has something to do first. */
+    _Atomic uint64_t key;
+    _Atomic uint64_t identity;
+    _Atomic uint64_t lane_ticks; /* of its last record on a lane */
+    _Atomic uint64_t task_id;    /* the last that it handed out */
+    _Atomic uint32_t lane;
+    _Atomic bool changed; /* its name or its place as a worker, while hooks were off */
+    _Atomic bool parked;
+    bool is_worker;
+    uint8_t busy; /* depth of the recorder's calls that wait */
+    uint32_t worker_index;
+    bobbin_str pool;
+    bobbin_str name;        /* that the program gave */
+    bobbin_str kernel_name; /* as last recorded */
+};
+
+#pragma GCC visibility push(hidden)
+extern struct bb_session *_Atomic bb_current_session; /* never NULL */
+extern _Thread_local struct bb_local bb_local __attribute__((tls_model("initial-exec")));
+#pragma GCC visibility pop
+
+BB_ALWAYS_INLINE struct bb_session *bb_session(void)
+{
+    return atomic_load_explicit(&bb_current_session, memory_order_acquire);
+}
+
+BB_ALWAYS_INLINE uint32_t bb_session_stamp(const struct bb_session *session)
+{
+    return session->epoch | atomic_load_explicit(session->incarnation, memory_order_relaxed);
+}
+
+/* Makes a session over the arena, with this process's names in it. Hooks do not yet use it. */
+int bb_session_prepare(struct bb_arena *arena, struct bb_session **session);
+
+void bb_session_enter(struct bb_session *session);
+
+/* Turns the hooks off if this session is still the current one. Safe in a signal handler. */
+void bb_session_leave(struct bb_session *session);
+
+/* Gives this thread's identity in the session, registering it if need be; 0 if it cannot be. */
+uint64_t bb_identity_take(struct bb_session *session);
+
+/* Records the thread's name, or has its next event do so, along with its place as a worker. */
+void bb_identity_record_name(void);
+void bb_identity_refresh_later(void);
+
+/* Records thread_exit, if this thread is known to the recording. */
+void bb_identity_retire(void);
+
+void bb_identity_set_up(void);
+void bb_identity_tear_down(void);
+
+/* From now on, names and types go into this arena too; those so far go at once. NULL ends that. */
+void bb_names_mirror(const struct bb_arena *arena);
+
+void bb_categories_read_environment(void);
+
+#endif

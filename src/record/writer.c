@@ -1,0 +1,183 @@
+/* The slow path of a record: moving limits, finding a lane, waiting, and counting what is dropped.
+ * Everything here is safe in a signal handler, and may itself be interrupted by one that records.
+ */
+#include "record/writer.h"
+
+#include "arena/signals.h"
+#include "arena/threads.h"
+#include "record/lane.h"
+
+/* A debugger that single-steps restarts the sequence every time. */
+enum { MAX_RESTARTS = 8, SMALL_PAYLOAD_WORDS = 2 + BOBBIN_MAX_FIELDS };
+
+enum placement { PLACED, FULL, NO_LANE };
+
+static enum placement place_on_lane(const struct bb_arena *arena, uint64_t header,
+                                    const uint64_t *words)
+{
+    uint32_t lane_count = arena->ring_count - arena->cpu_ring_count;
+    uint32_t first = atomic_load_explicit(&bb_local.lane, memory_order_relaxed);
+    uint32_t tag = (uint32_t)header;
+    enum placement failure = NO_LANE;
+    for (uint32_t step = 0; step < lane_count; step++) {
+        uint32_t lane = (first + step) & (lane_count - 1);
+        const struct bb_ring *ring = &arena->rings[arena->cpu_ring_count + lane];
+        if (atomic_load_explicit(&ring->state->owner, memory_order_relaxed))
+            continue;
+        enum bb_attempt attempt = BB_AT_LIMIT;
+        for (int tries = 0; attempt == BB_AT_LIMIT && tries < MAX_RESTARTS &&
+                            bb_ring_extend(arena, ring, bb_tag_bytes(tag));
+             tries++)
+            attempt = bb_lane_append(arena, lane, header, words, bb_tag_words(tag));
+        if (attempt == BB_WRITTEN)
+            return PLACED;
+        if (attempt == BB_AT_LIMIT)
+            failure = FULL;
+    }
+    return failure;
+}
+
+static enum placement place_now(const struct bb_session *session, uint64_t header,
+                                const uint64_t *words)
+{
+    uint32_t tag = (uint32_t)header;
+    for (int tries = 0; tries < MAX_RESTARTS; tries++) {
+        uint32_t cpu = bb_rseq_cpu(session);
+        if (cpu >= session->rseq_cpu_limit || !session->by_cpu[cpu].data)
+            break;
+        enum bb_attempt attempt = bb_rseq_append(session, cpu, header, words, bb_tag_words(tag));
+        if (attempt == BB_WRITTEN)
+            return PLACED;
+        if (attempt == BB_AT_LIMIT &&
+            !bb_ring_extend(session->arena, &session->by_cpu[cpu], bb_tag_bytes(tag)))
+            return FULL;
+    }
+    return place_on_lane(session->arena, header, words);
+}
+
+static bool output_is_failing(const struct bb_arena *arena)
+{
+    return atomic_load_explicit(&arena->header->output_error, memory_order_relaxed) != 0;
+}
+
+/* Under the policy of waiting, tries for as long as the flusher is making room. */
+static enum placement place(struct bb_session *session, uint64_t header, const uint64_t *words)
+{
+    enum { MAX_PASSES = 1 << 16 }; /* a bound even if the ring's state is garbage */
+    const struct bb_arena *arena = session->arena;
+    bool waits = arena->geometry->wait_when_full;
+    for (int passes = 0;; passes++) {
+        uint32_t seen = waits ? bb_pass_count(arena) : 0;
+        enum placement placement = place_now(session, header, words);
+        if (placement == PLACED || !waits || passes == MAX_PASSES || session != bb_session() ||
+            bb_arena_is_closed(arena) || output_is_failing(arena) ||
+            bb_pass_await(arena, seen, atomic_load(&session->pid_namespace), BB_PATIENCE_NS) < 0)
+            return placement;
+    }
+}
+
+/* Puts the thread's drops, if it has any, on record ahead of its next event. */
+static enum placement report_gap(struct bb_session *session, uint64_t identity)
+{
+    uint32_t slot = bb_reference_slot((uint32_t)(identity >> 32));
+    struct bb_gap gap;
+    if (!bb_gap_take(session->arena, slot, UINT64_MAX, &gap))
+        return PLACED;
+    /* The flusher turns the gap's first tick into a duration. */
+    uint64_t words[] = {BB_HAS(BB_LOST_COUNT) | BB_HAS(BB_LOST_CAUSE) | BB_HAS(BB_LOST_DURATION),
+                        gap.count, gap.cause, gap.ticks};
+    enum placement placement =
+        place(session,
+              identity >> 32 << 32 | bb_record_tag(BOBBIN_KIND_LOST, BB_FORM_FULL, BB_COUNT(words)),
+              words);
+    if (placement != PLACED)
+        bb_gap_return(session->arena, slot, &gap);
+    return placement;
+}
+
+static void drop(const struct bb_arena *arena, uint64_t identity, enum placement placement)
+{
+    enum bobbin_loss_cause cause = placement == NO_LANE       ? BOBBIN_LOST_NO_SLOT
+                                   : output_is_failing(arena) ? BOBBIN_LOST_OUTPUT
+                                                              : BOBBIN_LOST_RING_FULL;
+    uint64_t last = atomic_load_explicit(&bb_local.lane_ticks, memory_order_relaxed);
+    bb_gap_widen(arena, bb_reference_slot((uint32_t)(identity >> 32)), cause,
+                 bb_ticks_not_before(bb_arena_ticks(arena), last));
+    atomic_store_explicit(&bb_local.key, 0, memory_order_relaxed);
+}
+
+static __attribute__((noinline)) void write_slowly(uint32_t tag, const uint64_t *words)
+{
+    struct bb_session *session = bb_session();
+    if (!session->arena)
+        return;
+    if (bb_arena_is_closed(session->arena)) {
+        bb_session_leave(session);
+        return;
+    }
+    uint64_t identity = bb_identity_take(session);
+    if (!identity) {
+        atomic_fetch_add(&session->arena->header->strays, 1);
+        return;
+    }
+    enum placement placement = PLACED;
+    if (atomic_load_explicit(&bb_local.key, memory_order_relaxed) != identity) {
+        /* The key first, so that a handler that drops after this point clears it again. */
+        atomic_store_explicit(&bb_local.key, identity, memory_order_relaxed);
+        atomic_signal_fence(memory_order_seq_cst);
+        placement = report_gap(session, identity);
+    }
+    if (placement == PLACED)
+        placement = place(session, identity >> 32 << 32 | tag, words);
+    if (placement != PLACED)
+        drop(session->arena, identity, placement);
+}
+
+BB_ALWAYS_INLINE bool write_quickly(uint32_t tag, const uint64_t *words, size_t count)
+{
+    const struct bb_session *session = bb_session();
+    uint64_t key = atomic_load_explicit(&bb_local.key, memory_order_relaxed);
+    if (BB_UNLIKELY((uint32_t)key != bb_session_stamp(session)))
+        return false;
+    uint64_t header = key >> 32 << 32 | tag;
+    uint32_t cpu = bb_rseq_cpu(session);
+    if (cpu < session->rseq_cpu_limit)
+        return bb_rseq_append(session, cpu, header, words, count) == BB_WRITTEN;
+    const struct bb_arena *arena = session->arena;
+    uint32_t lane = atomic_load_explicit(&bb_local.lane, memory_order_relaxed) &
+                    (arena->ring_count - arena->cpu_ring_count - 1);
+    return bb_lane_append(arena, lane, header, words, count) == BB_WRITTEN;
+}
+
+void bb_write(uint32_t tag, const uint64_t *words)
+{
+    if (BB_UNLIKELY(!write_quickly(tag, words, bb_tag_words(tag))))
+        write_slowly(tag, words);
+}
+
+void bb_write_plain_otherwise(uint32_t tag, uint64_t first, uint64_t second)
+{
+    uint64_t words[] = {first, second};
+    if (BB_UNLIKELY(!write_quickly(tag, words, BB_MIN(bb_tag_words(tag), BB_COUNT(words)))))
+        write_slowly(tag, words);
+}
+
+static __attribute__((noinline)) void write_large_draft(const struct bb_draft *draft)
+{
+    uint64_t words[BB_MAX_PAYLOAD_WORDS];
+    bool cramped;
+    size_t count = bb_payload_pack(draft, words, BB_COUNT(words), &cramped);
+    bb_write(bb_record_tag(draft->schema->kind, BB_FORM_FULL, count), words);
+}
+
+void bb_write_draft(const struct bb_draft *draft)
+{
+    /* Fibers have small stacks, so only a large event takes a whole record's worth. */
+    uint64_t words[SMALL_PAYLOAD_WORDS];
+    bool cramped;
+    size_t count = bb_payload_pack(draft, words, BB_COUNT(words), &cramped);
+    if (cramped)
+        write_large_draft(draft);
+    else
+        bb_write(bb_record_tag(draft->schema->kind, BB_FORM_FULL, count), words);
+}

@@ -1,0 +1,42 @@
+/* The way of a record into a ring: a short fast path here, and the slow one in writer.c. */
+#ifndef BB_RECORD_WRITER_H
+#define BB_RECORD_WRITER_H
+
+#include "record/rseq.h"
+
+/* A record with any payload. */
+void bb_write(uint32_t tag, const uint64_t *words);
+
+/* Packs the event and writes it. */
+void bb_write_draft(const struct bb_draft *draft);
+
+/* Where a plain record goes when its first try at a CPU's ring fails, or there is no such ring. */
+void bb_write_plain_otherwise(uint32_t tag, uint64_t first, uint64_t second);
+
+/* A built-in event whose required fields are count words, and whose optional ones are absent. */
+BB_ALWAYS_INLINE void bb_write_plain(enum bobbin_kind kind, size_t count, uint64_t first,
+                                     uint64_t second)
+{
+    uint32_t tag = bb_record_tag(kind, BB_FORM_PLAIN, count);
+    const struct bb_session *session = bb_session();
+    uint64_t key = atomic_load_explicit(&bb_local.key, memory_order_relaxed);
+    if (BB_LIKELY((uint32_t)key == bb_session_stamp(session))) {
+        uint32_t cpu = bb_rseq_cpu(session);
+        if (BB_LIKELY(cpu < session->rseq_cpu_limit) &&
+            BB_LIKELY(bb_rseq_append_few(session, cpu, key >> 32 << 32 | tag, count, first,
+                                         second) == BB_WRITTEN))
+            return;
+    }
+    bb_write_plain_otherwise(tag, first, second);
+}
+
+/* Defines a hook under both of its exported names. The body follows. */
+#define BB_HOOK(name, parameters, arguments) \
+    void name parameters                     \
+    {                                        \
+        if (bobbin_recording())              \
+            name##_hook arguments;           \
+    }                                        \
+    void name##_hook parameters
+
+#endif

@@ -1,0 +1,77 @@
+/* `bobbin recover`: completes a trace from the arena that its dead writer left. */
+#include "flusher/recover.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "cli.h"
+#include "codec/chunks.h"
+
+enum { JSON };
+
+static const struct cli_option options[] = {
+    [JSON] = {"json", 0, NULL, "print the result as JSON"},
+};
+
+static bool is_finished(const char *path)
+{
+    struct stat status;
+    struct bb_framing framing;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    size_t size_bytes = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
+    void *bytes = mmap(NULL, size_bytes, PROT_READ, MAP_PRIVATE, fd, 0);
+    close(fd);
+    if (bytes == MAP_FAILED)
+        return false;
+    bool finished = bb_framing_scan(bytes, size_bytes, &framing) == 0 && framing.finished;
+    munmap(bytes, size_bytes);
+    return finished;
+}
+
+static int run(const struct cli_arguments *arguments)
+{
+    const char *path = arguments->operands[0];
+    struct bb_trace_place place;
+    uint64_t count = 0;
+    signal(SIGXFSZ, SIG_IGN);
+    if (bb_trace_locate(path, &place) < 0)
+        return cli_fail_library();
+    if (!place.arena_path[0] && !is_finished(place.last_file))
+        return cli_fail("%s is unfinished, but its arena is gone (after a reboot, or on another "
+                        "machine); it still reads up to its last flush",
+                        path);
+    int result = place.arena_path[0] ? bb_recover(&place, &count) : 0;
+    if (result == -EBUSY)
+        return cli_fail("%s is still being recorded; 'bobbin snapshot' saves what it holds so far",
+                        path);
+    if (result < 0)
+        return cli_fail_library();
+    if (arguments->values[JSON])
+        printf("{\"recovered\":%ju}\n", (uintmax_t)count);
+    else if (place.arena_path[0])
+        printf("Recovered %s events. The trace is complete.\n", bb_count_text(count).text);
+    else
+        puts("The trace is complete already.");
+    return CLI_OK;
+}
+
+const struct cli_command cli_recover_command = {
+    .name = "recover",
+    .operands = "TRACE",
+    .summary = "Complete a trace whose program crashed",
+    .details = "Adds the events that were still in shared memory. Run it on the same machine, as "
+               "the same user,\n"
+               "before a reboot. It is safe to interrupt, and to run again.",
+    .options = options,
+    .option_count = BB_COUNT(options),
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};
