@@ -74,7 +74,7 @@ static int run(const struct cli_arguments *arguments)
     if (bobbin_model_open(path, &model) < 0)
         return cli_fail_library();
     struct bb_summary summary;
-    int result = bb_summary_build(&summary, model, path, &request.thresholds);
+    int result = bb_summary_build_showing(&summary, model, path, &request.thresholds, cli_progress);
     if (result == 0) {
         cli_warn_of(bobbin_model_decoder(model));
         result = print(&summary, arguments->values[JSON], request.max_rows);

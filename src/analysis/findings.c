@@ -125,13 +125,12 @@ int bb_findings_add(struct bb_findings *findings, enum bb_finding_kind kind, con
     return 0;
 }
 
-/* A long poll weighs only what the findings on blocking and preemption leave unexplained. */
 static int64_t weight_ns(const struct bb_finding *finding)
 {
     if (finding->kind == BB_LOST_EVENTS)
         return INT64_MAX;
     if (finding->repeats)
-        return finding->worst.running_ns;
+        return 0;
     return finding->kind == BB_LOCK_CONTENTION ? finding->total_ns : finding->worst.duration_ns;
 }
 

@@ -68,14 +68,25 @@ struct bb_pass_lock {
     bool shared; /* more than one thread has waited for it */
 };
 
-enum { BB_TYPE_CACHE = 64 };
+/* A poll on its way into the histograms. */
+struct bb_pass_poll {
+    struct bb_site_row *site;
+    struct bb_pass_thread *thread;
+    int64_t self_ns;
+    int64_t delay_ns; /* either is -1 if it is not known */
+};
+
+enum { BB_TYPE_CACHE = 64, BB_POLL_BATCH = 128 };
 
 struct bb_pass {
     struct bb_summary *summary;
+    void (*progress)(const char *doing, double fraction); /* or NULL */
     struct {
         const struct bobbin_schema *schema;
         size_t row;
     } type_cache[BB_TYPE_CACHE];
+    struct bb_pass_poll batch[BB_POLL_BATCH];
+    size_t batch_count;
     struct bb_map type_rows; /* (schema, 0) or (its name's hash, 1) to the row's index, plus 1 */
     struct bb_map sites;
     struct bb_map waits;

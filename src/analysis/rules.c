@@ -5,7 +5,7 @@ enum {
     BRIEF_WAKING_NS = 200 * BB_US, /* a worker that is up for less between two parks stayed idle */
     CONTENDED_SHARE = 20,          /* of the trace, as a divisor */
     LEAST_UNNAMED_WAITS = 10,
-    PREEMPTED_SHARE = 4, /* of a thread's time on or for the CPU, as a divisor */
+    PREEMPTED_SHARE = 4, /* of the time on or for the CPU, as a divisor */
     IMBALANCE_RATIO = 3,
     IMBALANCE_LEAST_POLLS = 10,
 };
@@ -55,6 +55,14 @@ static bool never_ended(const struct bb_pass *pass, const struct bobbin_slice *s
     return slice->flags & BOBBIN_UNFINISHED && slice->end_ns >= pass->summary->totals->end_ns;
 }
 
+/* Anything that runs for long is preempted now and then, so it must also be a real share. */
+static int judge_preemption(struct bb_pass *pass, const void *subject, const struct bb_case *found)
+{
+    if (found->preempted_ns <= found->running_ns / (PREEMPTED_SHARE - 1))
+        return 0;
+    return add_case(pass, BB_PREEMPTED, subject, *found, found->preempted_ns);
+}
+
 int bb_judge_poll(struct bb_pass *pass, const struct bobbin_slice *poll, int64_t idle_ns)
 {
     const struct bb_pass_thread *thread = poll->thread->user;
@@ -77,7 +85,7 @@ int bb_judge_poll(struct bb_pass *pass, const struct bobbin_slice *poll, int64_t
         BB_TRY(add_case(pass, BB_STUCK_TASK, found.site, found, held_ns));
     BB_TRY(add_case(pass, BB_LONG_POLL, found.site, found, held_ns));
     BB_TRY(add_case(pass, BB_BLOCKED_IN_POLL, found.site, found, found.blocked_ns));
-    return add_case(pass, BB_PREEMPTED, found.site, found, found.preempted_ns);
+    return judge_preemption(pass, found.site, &found);
 }
 
 /* Keeps, in a case, the longest overlap of a task's time in the queue with an idle spell. */
@@ -100,6 +108,10 @@ static int judge_queued(struct bb_pass *pass, struct bb_pass_pool *pool, struct 
     BB_TRY(add_case(pass, BB_SCHED_DELAY, found.site, found, bb_elapsed_ns(start_ns, end_ns)));
     if (!pool)
         return 0;
+    if (found
+            .thread) /* on a tie, the worker that polled it in the end should have done so sooner */
+        overlap_keep(&found, &((const struct bb_pass_thread *)found.thread->user)->spell, start_ns,
+                     end_ns);
     overlap_keep(&found, &pool->latest, start_ns, end_ns);
     overlap_keep(&found, &pool->longest, start_ns, end_ns);
     for (size_t i = 0; pool->parked && i < pool->workers.count; i++)
@@ -382,8 +394,7 @@ static int judge_threads(struct bb_pass *pass)
             .running_ns = row->busy_ns,
             .preempted_ns = row->preempted_ns,
         };
-        if (row->preempted_ns > row->busy_ns / (PREEMPTED_SHARE - 1))
-            BB_TRY(add_case(pass, BB_PREEMPTED, NULL, found, row->preempted_ns));
+        BB_TRY(judge_preemption(pass, NULL, &found));
     }
     return add_cases(pass, BB_SCHED_DELAY, NULL, &pass->woken_late);
 }

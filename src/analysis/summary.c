@@ -110,6 +110,21 @@ static void rows_order(struct bb_summary *summary)
     SORT(&summary->functions, function_order);
 }
 
+/* Symbolizing says this better, since it knows the module, but not every trace has been through it.
+ */
+static int warn_of_short_stacks(const struct bb_pass *pass)
+{
+    struct bb_summary *summary = pass->summary;
+    if (summary->samples < LEAST_SAMPLES_TO_JUDGE || pass->shallow_samples <= summary->samples / 2)
+        return 0;
+    for (size_t i = 0; i < summary->warnings.count; i++)
+        if (strstr(summary->warnings.items[i], "frame pointers"))
+            return 0;
+    return bb_summary_warn(summary,
+                           "most sampled stacks end within two frames, as they do without "
+                           "frame pointers; to see callers, build with -fno-omit-frame-pointer");
+}
+
 static int finish(struct bb_pass *pass)
 {
     struct bb_summary *summary = pass->summary;
@@ -123,10 +138,7 @@ static int finish(struct bb_pass *pass)
         BB_TRY(bb_histogram_merge(&summary->polls, &summary->sites.items[i]->polls));
         BB_TRY(bb_histogram_merge(&summary->delays, &summary->sites.items[i]->delays));
     }
-    if (summary->samples >= LEAST_SAMPLES_TO_JUDGE && pass->shallow_samples > summary->samples / 2)
-        BB_TRY(bb_summary_warn(summary, "most sampled stacks end within two frames, as they do "
-                                        "without frame pointers; to see callers, build the program "
-                                        "and its libraries with -fno-omit-frame-pointer"));
+    BB_TRY(warn_of_short_stacks(pass));
     BB_TRY(bb_judge_whole(pass));
     bb_findings_rank(&summary->findings);
     return bb_findings_word(summary);
@@ -155,14 +167,23 @@ static void pass_free(struct bb_pass *pass)
 int bb_summary_build(struct bb_summary *summary, struct bobbin_model *model, const char *path,
                      const struct bb_thresholds *thresholds)
 {
+    return bb_summary_build_showing(summary, model, path, thresholds, NULL);
+}
+
+int bb_summary_build_showing(struct bb_summary *summary, struct bobbin_model *model,
+                             const char *path, const struct bb_thresholds *thresholds,
+                             void (*progress)(const char *doing, double fraction))
+{
     *summary = (struct bb_summary){
         .model = model,
         .totals = bobbin_model_summary(model),
         .thresholds = thresholds ? *thresholds : bb_thresholds_default(),
         .path = path,
     };
-    struct bb_pass pass = {.summary = summary};
+    struct bb_pass pass = {.summary = summary, .progress = progress};
     int result = bb_pass_run(&pass);
+    if (progress)
+        progress("", 1);
     if (result == 0)
         result = finish(&pass);
     pass_free(&pass);

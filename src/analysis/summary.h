@@ -101,6 +101,12 @@ struct bb_summary {
  */
 int bb_summary_build(struct bb_summary *summary, struct bobbin_model *model, const char *path,
                      const struct bb_thresholds *thresholds);
+
+/* The same, and it tells now and then how far it has come, with a fraction of 1 at the end. */
+int bb_summary_build_showing(struct bb_summary *summary, struct bobbin_model *model,
+                             const char *path, const struct bb_thresholds *thresholds,
+                             void (*progress)(const char *doing, double fraction));
+
 void bb_summary_free(struct bb_summary *summary);
 
 /* Adds the members of `bobbin stats --json` to an object that the caller has opened. A table has

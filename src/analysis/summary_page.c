@@ -61,6 +61,16 @@ static void share_cell(struct table *table, const char *title, double part, doub
     bb_page_cell_share(column(table, title, BB_RIGHT), whole > 0 ? part / whole : 0);
 }
 
+/* A trace may have a word in place of a pid or tid. */
+static void id_cell(struct table *table, const char *title, int64_t id,
+                    const struct bobbin_text *label)
+{
+    if (label)
+        bb_page_cell(column(table, title, BB_RIGHT), BB_DIM, "%.12s", label->data);
+    else
+        bb_page_cell(column(table, title, BB_RIGHT), BB_DIM, "%" PRId64, id);
+}
+
 static void table_end(const struct screen *screen, struct table *table, size_t total_rows)
 {
     bb_page_titled_table(screen->page, table->columns, table->count);
@@ -119,7 +129,11 @@ static void show_findings(const struct screen *screen)
     struct bb_page *page = screen->page;
     bb_page_newline(page);
     if (findings->list.count == 0) {
-        bb_page_line(page, BB_GREEN, "No findings.");
+        const struct bb_summary *summary = screen->summary;
+        if (summary->sites.count || summary->waits.count || summary->totals->switches)
+            bb_page_line(page, BB_GREEN, "No findings.");
+        else
+            bb_page_line(page, BB_PLAIN, "No findings: the trace has no tasks or waits to judge.");
         return;
     }
     uint64_t hidden[BB_FINDING_KINDS] = {0};
@@ -179,9 +193,8 @@ static void show_threads(const struct screen *screen)
         bb_page_cell(column(&table, "Thread", BB_LEFT), BB_PLAIN, "%s",
                      bb_thread_label(summary->model, row->thread).text);
         if (summary->many_processes && !summary->polls.count)
-            bb_page_cell(column(&table, "pid", BB_RIGHT), BB_DIM, "%" PRId64,
-                         row->thread->process->pid);
-        bb_page_cell(column(&table, "tid", BB_RIGHT), BB_DIM, "%" PRId64, row->thread->tid);
+            id_cell(&table, "pid", row->thread->process->pid, row->thread->process->label);
+        id_cell(&table, "tid", row->thread->tid, row->thread->label);
         if (!summary->polls.count)
             time_cell(&table, "lived", true, row->life_ns);
         share_cell(&table, "busy", (double)row->busy_ns, life_ns);
@@ -377,13 +390,13 @@ static void show_queue(const struct screen *screen)
     if (peak == 0)
         return;
     for (size_t i = 0; i < summary->queue_slots; i++)
-        levels[i] /= BB_MAX(peak, 1);
+        levels[i] /= peak;
     struct bb_page *page = screen->page;
     bb_page_newline(page);
     bb_page_print(page, BB_BOLD, "Queue depth");
     bb_page_print(page, BB_PLAIN, "  mean %.1f, peak %.0f", sum / (double)summary->queue_slots,
                   BB_MAX(ceil(peak), (double)summary->queue.max_depth));
-    if (peak >= 1) {
+    if (peak >= 2) {
         bb_page_print(page, BB_PLAIN, "  ");
         if (page->column + summary->queue_slots > BB_PAGE_WIDTH)
             bb_page_newline(page);

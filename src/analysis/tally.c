@@ -2,9 +2,10 @@
  * for what has already passed a threshold. */
 #include "analysis/pass.h"
 
+#include "codec/chunks.h"
 #include "codec/kinds.h"
 
-enum { SHALLOW_DEPTH = 2 };
+enum { SHALLOW_DEPTH = 2, EVENTS_PER_PROGRESS = 1 << 18 };
 
 void *bb_pass_add(struct bb_map *map, uint64_t key, uint64_t subkey, size_t size_bytes)
 {
@@ -34,9 +35,10 @@ static int64_t since_start_ns(const struct bb_pass *pass, int64_t time_ns)
 /* Boyer and Moore's vote: a name that holds the majority ends as the leader. */
 static void vote(const struct bobbin_text **leader, uint64_t *votes, const struct bobbin_text *name)
 {
-    if (*votes == 0)
-        *leader = name;
-    *votes += *leader == name ? 1 : UINT64_MAX;
+    /* Written to compile without branches, which no processor could predict here. */
+    const struct bobbin_text *choices[] = {*leader, name};
+    *leader = choices[*votes == 0];
+    *votes += 2 * (uint64_t)(*leader == name) - 1;
 }
 
 int bb_summary_warn(struct bb_summary *summary, const char *text)
@@ -92,6 +94,10 @@ static int on_event(void *context, const struct bobbin_event *event,
     }
     pass->summary->types.items[pass->type_cache[slot].row].count +=
         !(event->flags & BOBBIN_EVENT_CHECKPOINT);
+    if (BB_UNLIKELY(pass->summary->totals->events % EVENTS_PER_PROGRESS == 0) && pass->progress)
+        pass->progress(
+            "reading",
+            BB_MIN(bb_decoder_progress(bobbin_model_decoder(pass->summary->model)), 0.99));
     if (BB_UNLIKELY(schema->kind == BOBBIN_KIND_METADATA))
         return note_metadata(pass->summary, event);
     if (BB_UNLIKELY(schema->kind == BOBBIN_KIND_THREAD_START ||
@@ -116,17 +122,20 @@ static int on_thread_begin(void *context, struct bobbin_model_thread *thread)
 }
 
 /* A thread may become a worker at any time, and stays in the first pool that it is seen in. */
-static int pool_join(struct bb_pass *pass, struct bb_pass_thread *mine)
+static BB_COLD int pool_enter(struct bb_pass *pass, struct bb_pass_thread *mine)
 {
     const struct bobbin_model_thread *thread = mine->row.thread;
-    if (BB_LIKELY(mine->pool || !thread->is_worker))
-        return 0;
     uint64_t name = (uintptr_t)thread->pool;
     struct bb_pass_pool *pool = bb_map_get_pointer(&pass->pools, name, thread->process->index);
     if (!pool && !(pool = bb_pass_add(&pass->pools, name, thread->process->index, sizeof *pool)))
         return bb_fail_memory();
     mine->pool = pool;
     return bb_vector_push(&pool->workers, mine);
+}
+
+static inline int pool_join(struct bb_pass *pass, struct bb_pass_thread *mine)
+{
+    return mine->pool || !mine->row.thread->is_worker ? 0 : pool_enter(pass, mine);
 }
 
 static int on_thread_end(void *context, struct bobbin_model_thread *thread)
@@ -155,6 +164,26 @@ static int on_task_end(void *context, struct bobbin_model_task *task)
     return 0;
 }
 
+/* Many sites' buckets do not fit the cache. In a tight loop the misses overlap. */
+__attribute__((noinline)) static int batch_enter(struct bb_pass *pass)
+{
+    const struct bb_pass_poll *end = pass->batch + pass->batch_count;
+    pass->batch_count = 0;
+    for (const struct bb_pass_poll *poll = pass->batch; poll < end; poll++) {
+        if (poll->self_ns >= 0) {
+            BB_TRY(bb_histogram_add(&poll->site->polls, poll->self_ns));
+            BB_TRY(bb_histogram_add(&poll->thread->row.polls, poll->self_ns));
+        }
+        if (poll->delay_ns >= 0) {
+            BB_TRY(bb_histogram_add(&poll->site->delays, poll->delay_ns));
+            BB_TRY(bb_histogram_add(&poll->thread->row.delays, poll->delay_ns));
+        }
+    }
+    for (const struct bb_pass_poll *poll = pass->batch; poll < end; poll++)
+        vote(&poll->thread->main_site, &poll->thread->main_site_votes, poll->site->name);
+    return 0;
+}
+
 static int on_task_state(void *context, const struct bobbin_interval *interval)
 {
     struct bb_pass *pass = context;
@@ -164,8 +193,10 @@ static int on_task_state(void *context, const struct bobbin_interval *interval)
                           since_start_ns(pass, interval->end_ns));
     else if (interval->state != BOBBIN_TASK_WAITING || interval->flags & BOBBIN_HELPING)
         return 0;
-    if (BB_UNLIKELY(interval->flags & BOBBIN_UNFINISHED))
+    if (BB_UNLIKELY(interval->flags & BOBBIN_UNFINISHED)) {
+        BB_TRY(batch_enter(pass));
         return bb_judge_leftover(pass, interval);
+    }
     if (interval->state == BOBBIN_TASK_WAITING) {
         int64_t wait_ns = bb_elapsed_ns(interval->start_ns, interval->end_ns);
         site->longest_wait_ns = BB_MAX(site->longest_wait_ns, wait_ns);
@@ -174,7 +205,7 @@ static int on_task_state(void *context, const struct bobbin_interval *interval)
     return 0;
 }
 
-static void note_depth(struct bb_pass *pass, int64_t time_ns, uint64_t depth)
+BB_ALWAYS_INLINE void note_depth(struct bb_pass *pass, int64_t time_ns, uint64_t depth)
 {
     if (depth <= INT64_MAX)
         bb_queue_add_depth(&pass->summary->queue, since_start_ns(pass, time_ns), (int64_t)depth);
@@ -212,22 +243,20 @@ static int poll_end(struct bb_pass *pass, const struct bobbin_slice *poll)
         BB_TRY(on_task_begin(pass, poll->task));
         site = poll->task->user;
     }
-    if ((poll->flags & (BOBBIN_DELAYED | BOBBIN_RESTORED)) == BOBBIN_DELAYED) {
-        BB_TRY(bb_histogram_add(&site->row.delays, poll->as.poll.delay_ns));
-        BB_TRY(bb_histogram_add(&thread->row.delays, poll->as.poll.delay_ns));
-    }
     thread->off_cpu_in_poll_ns =
         bb_add_saturating(thread->off_cpu_in_poll_ns, poll->as.poll.off_cpu_ns);
     if (BB_UNLIKELY(poll->self_ns > pass->least_poll_ns))
         BB_TRY(bb_judge_poll(pass, poll, bb_elapsed_ns(thread->poll_idle_ns, idle_ns)));
-    if (BB_UNLIKELY(poll->flags & BOBBIN_UNFINISHED)) {
-        if (poll->flags & BOBBIN_UNSURE)
-            return 0;
-        pass->summary->unfinished_polls++;
-    }
-    vote(&thread->main_site, &thread->main_site_votes, site->row.name);
-    BB_TRY(bb_histogram_add(&site->row.polls, poll->self_ns));
-    return bb_histogram_add(&thread->row.polls, poll->self_ns);
+    uint32_t open = poll->flags & (BOBBIN_UNFINISHED | BOBBIN_UNSURE);
+    bool delayed = (poll->flags & (BOBBIN_DELAYED | BOBBIN_RESTORED)) == BOBBIN_DELAYED;
+    pass->summary->unfinished_polls += open == BOBBIN_UNFINISHED;
+    pass->batch[pass->batch_count++] = (struct bb_pass_poll){
+        .site = &site->row,
+        .thread = thread,
+        .self_ns = open == (BOBBIN_UNFINISHED | BOBBIN_UNSURE) ? -1 : poll->self_ns,
+        .delay_ns = delayed ? poll->as.poll.delay_ns : -1,
+    };
+    return pass->batch_count == BB_POLL_BATCH ? batch_enter(pass) : 0;
 }
 
 static struct bb_wait_row *wait_find(struct bb_pass *pass, const struct bobbin_slice *park)
@@ -396,5 +425,6 @@ int bb_pass_run(struct bb_pass *pass)
         .mark = on_mark,
         .gap = on_gap,
     };
-    return bobbin_model_run(pass->summary->model, &observer);
+    BB_TRY(bobbin_model_run(pass->summary->model, &observer));
+    return batch_enter(pass);
 }

@@ -4,10 +4,12 @@
 
 #include "analysis/labels.h"
 #include "analysis/pass.h"
-#include "base/units.h"
+#include "model/names.h"
 
 #define TIME(ns) bb_duration_text(ns).text
 #define COUNT(count) bb_count_text((uint64_t)(count)).text
+
+enum { SHORT_SITE_BYTES = 32 };
 
 struct writer {
     const struct bb_summary *summary;
@@ -38,18 +40,21 @@ static char *said(struct writer *writer)
     return text;
 }
 
-/* Ids that look like addresses read better in hexadecimal. */
-static void say_id(struct writer *writer, uint64_t id)
+/* A long path gives way to its last two parts. The table of sites has more of it. */
+static const char *short_site(const struct bobbin_text *site)
 {
-    say(writer, id >> 32 ? "%#" PRIx64 : "%" PRIu64, id);
+    const char *last = strrchr(site->data, '/');
+    if (site->length <= SHORT_SITE_BYTES || !last || strchr(site->data, ' '))
+        return site->data;
+    const char *before = memrchr(site->data, '/', (size_t)(last - site->data));
+    return before ? before + 1 : site->data;
 }
 
 static void say_task(struct writer *writer, uint64_t id, const struct bobbin_text *site)
 {
-    say(writer, "task ");
-    say_id(writer, id);
+    say(writer, "task %s", bb_task_id_text(id).text);
     if (site && strcmp(site->data, "task") != 0)
-        say(writer, " (%.200s)", site->data);
+        say(writer, " (%.200s)", short_site(site));
 }
 
 static void say_thread(struct writer *writer, const struct bobbin_model_thread *thread)
@@ -101,6 +106,8 @@ static void say_waker(struct writer *writer, const struct bobbin_wake_edge *wake
 {
     if (wake->cause == BOBBIN_WAKE_SOURCE && wake->source) {
         say(writer, " by %.200s", wake->source->data);
+    } else if (wake->task_id && wake->task_id == writer->worst->task_id) {
+        say(writer, " by itself");
     } else if (wake->task_id) {
         say(writer, " by ");
         say_task(writer, wake->task_id, wake->task_name);
@@ -139,7 +146,7 @@ static void poll_evidence(struct writer *writer)
             say(writer, ", %s preempted", TIME(poll->preempted_ns));
         say(writer, ".");
     } else if (poll->left_cpu) {
-        say(writer, ". A sample caught it leaving the CPU, so it was not only computing.");
+        say(writer, ". A sample caught it going to sleep in the kernel.");
     } else if (poll->function) {
         say(writer, ". Its samples are mostly in %.200s.", poll->function->data);
     } else {
@@ -272,7 +279,7 @@ static void imbalance_evidence(struct writer *writer)
     say(writer, "It was in polls for %.0f%% of its life",
         100 * (double)writer->worst->high / (double)life_ns);
     if (writer->worst->site)
-        say(writer, ", often of tasks from %.200s", writer->worst->site->data);
+        say(writer, ", often of tasks from %.200s", short_site(writer->worst->site));
     say(writer, ".");
 }
 
@@ -287,13 +294,14 @@ static void growth_evidence(struct writer *writer)
     say_when(writer);
     say(writer, " work began to come faster than the workers finished it.");
     if (writer->worst->site)
-        say(writer, " Tasks from %.200s spent the most time queued.", writer->worst->site->data);
+        say(writer, " Tasks from %.200s spent the most time queued.",
+            short_site(writer->worst->site));
 }
 
 static void leak_message(struct writer *writer)
 {
     say(writer, "%s of the %s tasks from %.200s were left %s", COUNT(writer->finding->count),
-        COUNT(writer->worst->high), writer->worst->site->data,
+        COUNT(writer->worst->high), short_site(writer->worst->site),
         writer->worst->detail == BB_STUCK_QUEUED ? "queued" : "waiting");
 }
 
@@ -307,10 +315,10 @@ static void leak_evidence(struct writer *writer)
 static void stuck_message(struct writer *writer)
 {
     static const char *const fates[] = {
-        [BB_STUCK_POLLING] = " never returned from a poll, in ",
-        [BB_STUCK_QUEUED] = " was ready and never polled, in ",
-        [BB_STUCK_WAITING] = " was never woken, in ",
-        [BB_STUCK_LOCKING] = " never got its lock, in ",
+        [BB_STUCK_POLLING] = " was stuck in one poll for ",
+        [BB_STUCK_QUEUED] = " was ready, but not polled, for ",
+        [BB_STUCK_WAITING] = " was not woken for ",
+        [BB_STUCK_LOCKING] = " could not get a lock for ",
     };
     say_culprit(writer);
     say(writer, "%s", fates[writer->worst->detail]);
@@ -352,8 +360,7 @@ static void lost_evidence(struct writer *writer)
             say(writer, "%s %s. ", COUNT(summary->lost_by_cause[i]),
                 i < BB_COUNT(causes) ? causes[i] : "went for an unknown cause");
     say_when(writer);
-    say(writer, " came %s gap, of %s", writer->finding->count > 1 ? "the longest" : "the",
-        TIME(writer->worst->duration_ns));
+    say(writer, " came the %sgap", writer->finding->count > 1 ? "longest " : "");
     if (writer->worst->thread) {
         say(writer, ", on ");
         say_thread(writer, writer->worst->thread);
@@ -389,8 +396,7 @@ static void say_command(struct writer *writer)
         say(writer, " --cat poll --tid %" PRId64 " --group-by name", worst->thread->tid);
     } else if (worst->process) {
         if (worst->site) {
-            say(writer, " --task ");
-            say_id(writer, worst->task_id);
+            say(writer, " --task %s", bb_task_id_text(worst->task_id).text);
         } else {
             say(writer, " --tid %" PRId64, worst->thread->tid);
         }

@@ -1,0 +1,92 @@
+/* The layout of pages, and the JSON writer. */
+#include <math.h>
+
+#include "analysis/json.h"
+#include "analysis/page.h"
+#include "support/test.h"
+
+static void assert_holds(struct bb_buffer *buffer, const char *expected)
+{
+    ASSERT_OK(bb_buffer_append(buffer, "", 1));
+    ck_assert_str_eq((const char *)buffer->items, expected);
+}
+
+static const char *repeated(char *room, const char *piece, size_t count)
+{
+    for (char *end = room; count--;)
+        end = stpcpy(end, piece);
+    return room;
+}
+
+TEST(a_table_aligns_and_keeps_names_as_text)
+{
+    static const struct bb_column columns[] = {{"name", BB_LEFT}, {"count", BB_RIGHT}};
+    struct bb_page page = {0};
+    bb_page_cell(&page, BB_RED, "a\033[2J\n");
+    bb_page_cell_count(&page, 1234567);
+    bb_page_cell(&page, BB_PLAIN, "é");
+    bb_page_cell_count(&page, 5);
+    bb_page_table(&page, 1, columns, 2);
+    assert_holds(&page.buffer, " name              count\n"
+                               " a\\u001b[2J\\n  1,234,567\n"
+                               " é                     5\n");
+    bb_page_free(&page);
+}
+
+TEST(a_wide_table_cuts_text_and_never_figures)
+{
+    static const struct bb_column columns[] = {{"", BB_LEFT}, {"", BB_LEFT_PATH}, {"", BB_RIGHT}};
+    char room[2][1024];
+    char expected[4096];
+    struct bb_page page = {0};
+    bb_page_cell(&page, BB_PLAIN, "start%s", repeated(room[0], "é", 300));
+    bb_page_cell(&page, BB_PLAIN, "%s/end.c", repeated(room[1], "d", 300));
+    bb_page_cell_count(&page, 12345);
+    bb_page_table(&page, 0, columns, 3);
+    snprintf(expected, sizeof expected, "start%s...  ...%s/end.c  12,345\n",
+             repeated(room[0], "é", 37), repeated(room[1], "d", 36));
+    assert_holds(&page.buffer, expected);
+    bb_page_free(&page);
+}
+
+TEST(a_paragraph_breaks_between_words_or_within_one_that_fills_a_line)
+{
+    char room[3][256];
+    char expected[1024];
+    struct bb_page page = {0};
+    bb_page_print(&page, BB_PLAIN, "x");
+    bb_page_wrap(&page, BB_PLAIN, 4, "%s %s", repeated(room[0], "a", 96),
+                 repeated(room[1], "b", 100));
+    snprintf(expected, sizeof expected, "x   %s\n    %s\n    bbbb\n", room[0],
+             repeated(room[2], "b", 96));
+    assert_holds(&page.buffer, expected);
+    bb_page_free(&page);
+}
+
+TEST(colour_wraps_only_what_has_a_style)
+{
+    struct bb_page page = {.colour = true};
+    bb_page_print(&page, BB_GREEN, "fine");
+    bb_page_line(&page, BB_PLAIN, ".");
+    assert_holds(&page.buffer, "\033[32mfine\033[0m.\n");
+    bb_page_free(&page);
+}
+
+TEST(json_has_its_commas_escapes_and_exact_numbers)
+{
+    struct bb_json json = {0};
+    bb_json_object(&json, NULL);
+    bb_json_array(&json, "a\"");
+    bb_json_uint(&json, NULL, UINT64_MAX);
+    bb_json_double(&json, NULL, 0.1);
+    bb_json_double(&json, NULL, NAN);
+    bb_json_array(&json, NULL);
+    bb_json_array_end(&json);
+    bb_json_array_end(&json);
+    bb_json_string(&json, "b", "</script>");
+    bb_json_object_end(&json);
+    ASSERT_OK(bb_json_finish(&json));
+    assert_holds(&json.buffer,
+                 "{\"a\\\"\":[18446744073709551615,0.1,null,[]],\"b\":\"\\u003c/script>\"}");
+    bb_json_free(&json);
+}
