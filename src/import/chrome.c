@@ -73,6 +73,7 @@ static int read_nothing(struct bb_chrome *chrome)
     return bb_json_skip(&chrome->json);
 }
 
+/* Events of one time come in the order of this table, whatever that of the file's keys. */
 static const struct section {
     const char *key;
     int (*read)(struct bb_chrome *chrome); /* NULL: it is kept as metadata */
@@ -98,6 +99,7 @@ static int read_section(struct bb_chrome *chrome, struct bb_json_scalar key, boo
         if (bb_json_peek(&chrome->json) == 'n')
             return bb_json_skip(&chrome->json);
         *is_trace |= section->makes_a_trace;
+        chrome->section = (uint32_t)(section - sections);
         if (section->read)
             return section->read(chrome);
         BB_TRY(bb_chrome_read_args(chrome));
@@ -115,6 +117,7 @@ static int read_documents(struct bb_chrome *chrome, bool *is_trace)
     for (int byte; (byte = bb_json_peek(json)) != BB_JSON_END;) {
         if (byte == '[') {
             *is_trace = true;
+            chrome->section = 0;
             BB_TRY(read_events(chrome));
             continue;
         }
@@ -158,6 +161,8 @@ static int warn_of_skipping(struct bb_chrome *chrome)
                    (const char *)text->items));
     BB_TRY(warn_of(importer, chrome->skipped.unusable, "skipped", "event",
                    " with no usable phase, time, id or value"));
+    BB_TRY(warn_of(importer, chrome->skipped.durations, "ignored", "duration",
+                   " that could not be read as a number"));
     BB_TRY(warn_of(importer, chrome->skipped.ftrace_lines, "skipped", "line", " of ftrace text"));
     BB_TRY(warn_of(importer, chrome->json.cut_strings, "cut", "string", " to the limit of 1 MiB"));
     BB_TRY(warn_of(importer, chrome->skipped.cut_args, "cut the arguments of", "event",
@@ -176,6 +181,7 @@ static int convert(struct bb_chrome *chrome)
         return bb_fail(EINVAL, "this JSON is not a trace: it has no \"traceEvents\"");
     if (result == 0 && chrome->skipped.unusable && !chrome->importer->sorter.count)
         return bb_fail(EINVAL, "this JSON is not a trace: nothing in it is a usable event");
+    chrome->section = BB_COUNT(sections);
     BB_TRY(bb_chrome_settle_threads(chrome));
     BB_TRY(bb_importer_end_parsing(chrome->importer, result));
     if (chrome->first_ns == INT64_MAX)

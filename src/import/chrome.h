@@ -11,16 +11,17 @@
 #include "import/json.h"
 
 /* The keys that mean something in an event, a sample or a stack frame, the commonest first. */
-#define BB_CHROME_KEYS(X)                                                                         \
-    X(NAME, "name")                                                                               \
-    X(PH, "ph")                                                                                   \
-    X(TS, "ts")                                                                                   \
-    X(PID, "pid")                                                                                 \
-    X(TID, "tid") X(CAT, "cat") X(DUR, "dur") X(ARGS, "args") X(ID, "id") X(TTS, "tts")           \
-        X(TDUR, "tdur") X(S, "s") X(BP, "bp") X(ID2, "id2") X(LOCAL, "local") X(GLOBAL, "global") \
-            X(SCOPE, "scope") X(CNAME, "cname") X(BIND_ID, "bind_id") X(FLOW_IN, "flow_in")       \
-                X(FLOW_OUT, "flow_out") X(SF, "sf") X(STACK, "stack") X(CPU, "cpu")               \
-                    X(WEIGHT, "weight") X(OUT, "out") X(IN, "in") X(STATE, "state")               \
+#define BB_CHROME_KEYS(X)                                                                   \
+    X(NAME, "name")                                                                         \
+    X(PH, "ph")                                                                             \
+    X(TS, "ts")                                                                             \
+    X(PID, "pid")                                                                           \
+    X(TID, "tid")                                                                           \
+    X(CAT, "cat") X(DUR, "dur") X(ARGS, "args") X(ID, "id") X(TTS, "tts") X(TDUR, "tdur")   \
+        X(S, "s") X(BP, "bp") X(ID2, "id2") X(LOCAL, "local") X(GLOBAL, "global")           \
+            X(SCOPE, "scope") X(CNAME, "cname") X(BIND_ID, "bind_id") X(FLOW_IN, "flow_in") \
+                X(FLOW_OUT, "flow_out") X(SF, "sf") X(STACK, "stack") X(CPU, "cpu")         \
+                    X(WEIGHT, "weight") X(OUT, "out") X(IN, "in") X(STATE, "state")         \
                         X(PARENT, "parent") X(CATEGORY, "category") X(LINE, "line")
 
 #define BB_CHROME_KEY_CONSTANT(constant, text) BB_KEY_##constant,
@@ -85,21 +86,25 @@ struct bb_chrome_thread {
 
     /* While the events of one time are put in order. */
     uint64_t tie;
-    size_t spans_after;
+    uint64_t spans_after;
     bool seen_span;
 };
 
 struct bb_chrome_frame {
+    uint64_t key; /* with form, what tells it from the others */
+    uint32_t form;
     uint32_t parent; /* counts from 1 */
     bobbin_str name;
     bobbin_str category;
     uint64_t line;
+    uint64_t address; /* chosen as the symbols are encoded */
 };
 
 struct bb_chrome {
     struct bb_importer *importer;
     struct bb_json_parser json;
     int64_t first_ns;
+    uint32_t section; /* which top-level key is being read: a place in their table */
 
     /* The object just read. */
     struct bb_chrome_object object;
@@ -120,7 +125,7 @@ struct bb_chrome {
 
     /* For the warnings. */
     struct {
-        uint64_t keys, phases, unusable, cut_args, cut_stacks, ftrace_lines;
+        uint64_t keys, phases, unusable, durations, cut_args, cut_stacks, ftrace_lines;
         char first_key[32];
         bool phase_seen[128];
     } skipped;
@@ -177,7 +182,7 @@ int bb_chrome_take_fuchsia(struct bb_chrome *chrome);
 int bb_chrome_take_metadata(struct bb_chrome *chrome, struct bb_json_scalar name, uint32_t thread);
 
 /* chrome_system.c: the context is the reader. */
-int bb_chrome_take_ftrace_line(void *context, const char *line);
+int bb_chrome_take_ftrace_line(void *context, const char *text);
 
 /* chrome_samples.c */
 

@@ -1,10 +1,12 @@
 /* Queues a Chrome trace's events as they are read, and encodes them in time order. */
 #include "import/chrome.h"
 
-/* A record's type is its kind and its draft's flags. */
+/* A record's type is its kind, its draft's flags, and the section that it came from. Those of
+ * traceEvents, which is section 0, compare equal to their kinds unless they have a flag. */
 #define KIND_BITS 0xffU
 #define OLD_ASYNC 0x100U
 #define ON_SPAN 0x200U
+#define SECTION_SHIFT 16
 
 #define STANDARD_PLACES (BB_HAS(BB_EXTRA_FIRST) - 1)
 
@@ -27,7 +29,7 @@ static const struct bobbin_field extras[BB_EXTRA_END - BB_EXTRA_FIRST] = {
  */
 struct tied {
     const struct bb_queued_event *record;
-    size_t rank;
+    uint64_t rank;
     uint64_t duration_ns;
     size_t arrival;
 };
@@ -61,7 +63,8 @@ int bb_chrome_queue(struct bb_chrome *chrome, const struct bb_chrome_draft *draf
     }
     if (draft->time_ns != BB_CHROME_TIMELESS)
         chrome->first_ns = BB_MIN(chrome->first_ns, draft->time_ns);
-    uint32_t flags = (draft->old_async ? OLD_ASYNC : 0) | (draft->on_span ? ON_SPAN : 0);
+    uint32_t flags = (draft->old_async ? OLD_ASYNC : 0) | (draft->on_span ? ON_SPAN : 0) |
+                     chrome->section << SECTION_SHIFT;
     struct bb_queued_event record = {draft->time_ns, draft->present, draft->kind | flags,
                                      draft->thread, 0};
     return bb_sorter_add(&chrome->importer->sorter, record, tape);
@@ -152,10 +155,12 @@ static int order_ties(struct writer *writer)
 {
     struct bb_chrome_thread *threads = writer->chrome->threads.items;
     struct tied *tied = writer->tied.items;
-    bool any_span = false;
+    bool must_sort = false;
     writer->tie_count++;
     for (size_t i = 0; i < writer->tied.count; i++) {
         const struct bb_queued_event *record = tied[i].record;
+        tied[i].rank = ((uint64_t)(record->type >> SECTION_SHIFT) << 48) + 2 * i + 2;
+        must_sort |= i && tied[i].rank < tied[i - 1].rank;
         if (!record->thread)
             continue;
         struct bb_chrome_thread *thread = &threads[record->thread - 1];
@@ -165,13 +170,13 @@ static int order_ties(struct writer *writer)
             thread->seen_span = false;
         }
         thread->seen_span |= record->type == BOBBIN_KIND_SPAN;
-        any_span |= thread->seen_span;
+        must_sort |= thread->seen_span;
         if (record->type == BOBBIN_KIND_SPAN_END ||
             (record->type == BOBBIN_KIND_SPAN_BEGIN && !thread->seen_span) ||
             (record->type == BOBBIN_KIND_FLOW_END && record->present & BB_HAS(BB_FLOW_BIND_NEXT)))
             thread->spans_after = tied[i].rank;
     }
-    if (!any_span)
+    if (!must_sort)
         return 0;
     for (size_t i = 0; i < writer->tied.count; i++) {
         union bobbin_value values[BB_EXTRA_END] = {{0}};
@@ -196,7 +201,8 @@ static int encode_all(struct writer *writer)
         size_t count = writer->tied.count = 0;
         for (; record && record->time_ns == time_ns;
              record = bb_importer_next(writer->importer), count++)
-            BB_TRY(bb_vector_push(&writer->tied, (struct tied){record, 2 * count + 2, 0, count}));
+            BB_TRY(
+                bb_vector_push(&writer->tied, (struct tied){.record = record, .arrival = count}));
         if (count > 1)
             BB_TRY(order_ties(writer));
         for (size_t i = 0; i < count; i++)

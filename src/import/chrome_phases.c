@@ -222,9 +222,10 @@ static int recover_work(struct bb_chrome *chrome, struct bb_chrome_draft *draft)
 
 static int take_slice(struct bb_chrome *chrome, struct bb_chrome_draft *draft)
 {
-    int64_t duration_ns;
-    if (draft->kind == BOBBIN_KIND_SPAN &&
-        bb_chrome_time(&chrome->object, BB_KEY_DUR, &duration_ns) && duration_ns >= 0)
+    int64_t duration_ns = -1;
+    if (draft->kind == BOBBIN_KIND_SPAN && bb_chrome_has(&chrome->object, BB_KEY_DUR))
+        chrome->skipped.durations += !bb_chrome_time(&chrome->object, BB_KEY_DUR, &duration_ns);
+    if (duration_ns >= 0)
         bb_chrome_set(draft, BB_SPAN_DURATION,
                       (uint64_t)BB_MIN(duration_ns, INT64_MAX - BB_MAX(draft->time_ns, 0)));
     BB_TRY(recover_work(chrome, draft));

@@ -18,6 +18,13 @@ TEST(slices_keep_their_names_arguments_and_extras)
                  "4000 1/2 span_end\n");
 }
 
+TEST(a_duration_that_is_no_number_is_reported)
+{
+    ASSERT_READS("[{'ph':'X','name':'a','ts':1,'dur':NaN}]",
+                 "1000 0/0 span name=a\n"
+                 "warning: t: ignored 1 duration that could not be read as a number\n");
+}
+
 TEST(times_are_exact_to_a_nanosecond)
 {
     ASSERT_READS("[{'ph':'i','ts':1695835542513910.002},{'ph':'i','ts':'1695835542513910.001'},"
@@ -73,8 +80,8 @@ TEST(names_come_first_wherever_they_stand)
                  "9000 1/2 thread_name name=main\n"
                  "9000 1/0 process_name sort_index=-5\n"
                  "9000 1/0 metadata key=chrome.num_cpus value= args={number:4}\n"
-                 "9000 metadata key=chrome.otherData value= args={v:1}\n"
                  "9000 clock_sync realtime_ns=1009000\n"
+                 "9000 metadata key=chrome.otherData value= args={v:1}\n"
                  "9000 1/2 instant name=x scope=2\n");
 }
 
@@ -137,16 +144,22 @@ TEST(work_is_read_back_from_arguments)
 
 TEST(samples_find_their_frames_and_their_process)
 {
-    ASSERT_READS("{'samples':[{'ts':'2','tid':'7','sf':2,'cpu':'-1','weight':'3'}],"
+    ASSERT_READS("{'samples':[{'ts':'2','tid':'7','sf':2.0,'cpu':'-1','weight':'3'}],"
                  "'stackFrames':{'1':{'name':'main','category':'app'},"
                  "'2':{'name':'leaf','parent':'1','line':4}},"
                  "'traceEvents':[{'ph':'P','ts':3,'pid':6,'tid':7,'stack':['0x1','0x2']}]}",
+                 "0 symbol address=4096 inline_depth=0 name=main module=app\n"
                  "0 symbol address=4112 inline_depth=0 name=leaf line=4\n"
-                 "0 symbol address=4128 inline_depth=0 name=main module=app\n"
-                 "0 symbol address=4144 inline_depth=0 name=0x1\n"
-                 "0 symbol address=4160 inline_depth=0 name=0x2\n"
-                 "2000 6/7 sample stack=<1010 1020> weight=3f\n"
-                 "3000 6/7 sample stack=<1040 1030>\n");
+                 "0 symbol address=4128 inline_depth=0 name=0x1\n"
+                 "0 symbol address=4144 inline_depth=0 name=0x2\n"
+                 "2000 6/7 sample stack=<1010 1000> weight=3f\n"
+                 "3000 6/7 sample stack=<1030 1020>\n");
+}
+
+TEST(a_sample_of_no_weight_took_no_cpu_time)
+{
+    ASSERT_READS("{'samples':[{'ts':1,'weight':0}]}",
+                 "1000 0/0 sample stack=<> period_ns=0 weight=0f\n");
 }
 
 TEST(a_cycle_of_frames_is_cut)

@@ -42,6 +42,12 @@ test_the_encoding_of_the_text_changes_nothing() {
     done
 }
 
+test_the_order_of_keys_changes_nothing() {
+    jq 'walk(if type == "object" then to_entries | reverse | from_entries else . end)' "$sample" >reversed
+    bobbin dump --json "$sample" | jq -cS . >expected
+    bobbin dump --json reversed | jq -cS . | cmp - expected
+}
+
 test_gzip_members_are_joined() {
     { head -c 700 "$sample" | gzip && gzip </dev/null && tail -c +701 "$sample" | gzip; } >joined
     head -c 512 /dev/zero >>joined
@@ -92,6 +98,17 @@ empty:empty is empty
 packed:it is compressed with zstd
 missing:cannot open missing: No such file
 END
+}
+
+test_its_own_chrome_export_reads_back() {
+    bobbin convert "$sample" exported.json
+    for name in outer inner load request; do
+        equal "$(bobbin query --json --name "$name" exported.json | jq -c '[.count, .total_ns]')" \
+            "$(bobbin query --json --name "$name" "$sample" | jq -c '[1, .total_ns]')"
+    done
+    exits 0 bobbin dump --json exported.json
+    equal "$(cat err)" ""
+    equal "$(jq -c 'select(.fields.name == "load").fields | [.work, .work_unit]' out)" '[8,"bytes"]'
 }
 
 test_real_traces_give_the_expected_slices_directly_and_once_converted() {
