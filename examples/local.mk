@@ -3,7 +3,7 @@
 EXAMPLES = examples/pool examples/fibers
 EXAMPLE_CFLAGS = $(AM_CFLAGS) -fno-omit-frame-pointer
 if ENABLE_EXAMPLES
-check_PROGRAMS += $(EXAMPLES)
+noinst_PROGRAMS += $(EXAMPLES)
 else
 check_PROGRAMS += $(EXAMPLES)
 endif
