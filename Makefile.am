@@ -20,7 +20,8 @@ BUILT_SOURCES =
 CLEANFILES =
 BENCH_NEEDS =
 FUZZ_TARGETS =
-EXTRA_DIST = src/libbobbin.map .clang-format .clang-tidy .shellcheckrc \
+EXTRA_DIST = src/libbobbin.map src/libbobbin-analysis.map \
+	.clang-format .clang-tidy .shellcheckrc \
 	tools/common.sh tools/demo tools/lint \
 	tools/packages tools/setup tools/test
 
@@ -30,14 +31,17 @@ libcore_la_LIBADD = $(CORE_LIBS)
 libreaders_la_SOURCES =
 libreaders_la_LIBADD = $(ANALYSIS_LIBS) $(CORE_LIBS) -lm
 
-LIBRARY_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,--version-script=$(srcdir)/src/libbobbin.map \
-	-Wl,-Bsymbolic-functions -Wl,-z,now
+LIBRARY_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-Bsymbolic-functions -Wl,-z,now
 libbobbin_la_SOURCES =
 libbobbin_la_LIBADD = libcore.la
-libbobbin_la_LDFLAGS = $(LIBRARY_LDFLAGS) -Wl,-z,nodelete
+libbobbin_la_LDFLAGS = $(LIBRARY_LDFLAGS) -Wl,-z,nodelete \
+	-Wl,--version-script=$(srcdir)/src/libbobbin.map
+EXTRA_libbobbin_la_DEPENDENCIES = src/libbobbin.map
 libbobbin_analysis_la_SOURCES =
 libbobbin_analysis_la_LIBADD = libreaders.la libbobbin.la
-libbobbin_analysis_la_LDFLAGS = $(LIBRARY_LDFLAGS)
+libbobbin_analysis_la_LDFLAGS = $(LIBRARY_LDFLAGS) \
+	-Wl,--version-script=$(srcdir)/src/libbobbin-analysis.map
+EXTRA_libbobbin_analysis_la_DEPENDENCIES = src/libbobbin-analysis.map
 
 tools_bobbin_SOURCES = tools/main.c tools/cli.c tools/cli.h
 tools_bobbin_LDADD = libreaders.la libcore.la $(JEMALLOC_LIBS)
