@@ -128,7 +128,8 @@ static inline bool bb_tasks_wanted(void)
     return bobbin_recording() && !atomic_load_explicit(&bb_program_has_hooks, memory_order_relaxed);
 }
 
-/* Gives a new task, or 0 if none is wanted. The calls after it do nothing for task 0. */
+/* Gives a new task, or 0 if none is wanted. It is named after its function, or else its site. The
+ * calls after this one do nothing for task 0. */
 uint64_t bb_task_spawn(struct bb_call *site, const void *function);
 void bb_task_run(uint64_t task, uint64_t queue_depth);
 void bb_task_leave(uint64_t task, enum bobbin_outcome outcome);

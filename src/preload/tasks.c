@@ -66,7 +66,7 @@ uint64_t bb_task_spawn(struct bb_call *site, const void *function)
         return 0;
     union bobbin_value values[] = {
         [BB_TASK].u64 = bobbin_task_id(),
-        [BB_SPAWN_SITE].name = bb_call_name(site),
+        [BB_SPAWN_SITE].name = function ? 0 : bb_call_name(site),
         [BB_SPAWN_FUNCTION].u64 = (uintptr_t)function,
     };
     bb_record(BOBBIN_KIND_TASK_SPAWN, values, function ? BB_HAS(BB_SPAWN_FUNCTION) : 0);
