@@ -81,40 +81,48 @@ static void end_async_event(struct bb_pen *pen, const struct bb_track *track,
     end_event(pen, args);
 }
 
-static int write_async_bar(struct chrome *chrome, const struct bb_bar *bar)
+static bool has_room(const struct chrome *chrome, const struct bb_open_bar *parent,
+                     size_t size_bytes)
 {
-    struct bb_pen *pen = bar->tied ? &bar->parent->held : chrome->canvas.out;
-    put_event(pen, 'b', bar->home, bar->start_ns, bar->name, or_default(bar->category));
-    end_async_event(pen, bar->track, &bar->args);
-    if (bar->open)
-        bb_pen_join(pen, &bar->open->held);
-    /* A later end is not held back, since the next bar may start at that very time. */
-    pen = bar->end_ns == bar->start_ns ? pen : chrome->canvas.out;
-    put_event(pen, 'e', bar->home, bar->end_ns, bar->name, or_default(bar->category));
-    end_async_event(pen, bar->track, NULL);
-    return bb_pen_check(pen);
+    return parent && !parent->is_full && chrome->held_bytes < ALL_HELD_LIMIT_BYTES &&
+           parent->held.count + size_bytes < HELD_LIMIT_BYTES;
 }
 
 static int write_bar(void *canvas, const struct bb_bar *bar)
 {
     struct chrome *chrome = canvas;
-    if (bar->track->kind == BB_TRACK_ASYNC)
-        return write_async_bar(chrome, bar);
+    bool is_async = bar->track->kind == BB_TRACK_ASYNC;
     size_t children_bytes = bar->open ? bar->open->held.count : 0;
     chrome->held_bytes -= BB_MIN(children_bytes, chrome->held_bytes);
-    bool holds = bar->tied || (bar->parent && chrome->held_bytes < ALL_HELD_LIMIT_BYTES &&
-                               bar->parent->held.count + children_bytes < HELD_LIMIT_BYTES);
+    bool holds = bar->tied || has_room(chrome, bar->parent, is_async ? 0 : children_bytes);
     struct bb_pen *pen = holds ? &bar->parent->held : chrome->canvas.out;
     size_t count_before = pen->count;
 
-    put_event(pen, 'X', bar->track, bar->start_ns, bar->name, bar->category);
-    bb_pen_put(pen, ",\"dur\":");
-    bb_pen_fixed(pen, bar->end_ns - bar->start_ns, 3);
-    end_event(pen, &bar->args);
-    put_arrow_end(pen, bar->track, bar->start_ns, &bar->arrow);
+    if (is_async) {
+        put_event(pen, 'b', bar->home, bar->start_ns, bar->name, or_default(bar->category));
+        end_async_event(pen, bar->track, &bar->args);
+    } else {
+        put_event(pen, 'X', bar->track, bar->start_ns, bar->name, bar->category);
+        bb_pen_put(pen, ",\"dur\":");
+        bb_pen_fixed(pen, bar->end_ns - bar->start_ns, 3);
+        end_event(pen, &bar->args);
+        put_arrow_end(pen, bar->track, bar->start_ns, &bar->arrow);
+    }
     if (bar->open)
         bb_pen_join(pen, &bar->open->held);
     chrome->held_bytes += holds ? pen->count - count_before : 0;
+    if (!is_async)
+        return bb_pen_check(pen);
+
+    size_t end_start = pen->count;
+    put_event(pen, 'e', bar->home, bar->end_ns, bar->name, or_default(bar->category));
+    end_async_event(pen, bar->track, NULL);
+    /* An end must not follow the next bar's start, so it is held only if that will be too. */
+    if (holds && bar->end_ns > bar->start_ns && !has_room(chrome, bar->parent, 0)) {
+        bb_pen_bytes(chrome->canvas.out, pen->items + end_start, pen->count - end_start);
+        pen->count = end_start;
+        bar->parent->is_full = true;
+    }
     return bb_pen_check(pen);
 }
 

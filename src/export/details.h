@@ -12,7 +12,8 @@
 #define BB_WORDS(X)                                                                               \
     X(BLOCKED, "blocked")                                                                         \
     X(YIELDED, "yielded")                                                                         \
-    X(DONE, "done") X(IDLE, "idle") X(SPIN, "spin") X(IO, "io") X(PARKED_BLOCKED, "blocked") X(   \
+    X(DONE, "done")                                                                               \
+    X(IDLE, "idle") X(SPIN, "spin") X(IO, "io") X(PARKED_BLOCKED, "blocked") X(                   \
         RING_FULL, "ring full") X(OUTPUT, "output") X(NO_SLOT, "no slot") X(CORRUPT, "corrupt")   \
         X(KERNEL, "kernel") X(RUNNING, "running") X(QUEUED, "queued") X(WAITING, "waiting") X(    \
             UNKNOWN, "unknown") X(POLL, "poll") X(PARK, "park") X(WAKE, "wake") X(WOKEN, "woken") \

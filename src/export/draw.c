@@ -13,6 +13,7 @@ int bb_draw_open(struct bb_lane *lane, const struct bobbin_slice *slice, int64_t
     open->start_ns = start_ns;
     open->slice = slice;
     open->arrow_count = 0;
+    open->is_full = false;
     open->held.count = 0;
     if (open->held.capacity > 4 * BB_KIB)
         bb_vector_free(&open->held);

@@ -393,7 +393,6 @@ static int write_thread(struct firefox *firefox, const struct bb_sheet *sheet, b
                                                  [CATEGORY] = "category"};
     struct bb_pen *out = firefox->canvas.out;
     put_identity(out, sheet);
-    /* The profiler takes a tid to name one thread of the whole profile. */
     bb_pen_put(out, "\"tid\":");
     bb_pen_int(out, sheet->tid);
     bb_pen_put(out, is_main ? ",\"isMainThread\":true,\"processName\":"

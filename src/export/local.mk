@@ -11,8 +11,12 @@ libreaders_la_SOURCES += \
 tools_bobbin_SOURCES += tools/convert.c
 perf_bench_SOURCES += perf/export.cc
 
-include tests/viewers/local.mk
-
-check_PROGRAMS += tests/export/compose
+check_PROGRAMS += tests/export/compose tests/export/suite
 tests_export_compose_LDADD = libcore.la
-EXTRA_DIST += tests/export/everything.txt
+tests_export_suite_SOURCES = tests/export/parts.c
+tests_export_suite_CFLAGS = $(TEST_CFLAGS)
+tests_export_suite_LDADD = $(TEST_LIBS)
+TESTS += tests/export/suite tests/export/convert.sh
+EXTRA_DIST += tests/export/convert.sh tests/export/everything.txt tests/export/lib.sh
+
+include tests/viewers/local.mk

@@ -47,6 +47,7 @@ struct bb_open_bar {
     int64_t start_ns;
     const struct bobbin_slice *slice;
     struct bb_pen held;
+    bool is_full; /* the painter's; false at first */
     size_t arrow_count;
     struct {
         uint64_t id;

@@ -134,7 +134,7 @@ static void put_thread_name(struct bb_pen *pen, const struct bobbin_model_thread
         put_text(pen, thread->pool);
     else
         bb_pen_put(pen, "worker");
-    bb_pen_put(pen, " ");
+    bb_pen_put(pen, "/");
     bb_pen_uint(pen, thread->worker_index);
 }
 

@@ -51,8 +51,11 @@ static const struct bobbin_schema *find_schema(const char *name)
 static struct bobbin_text unescape(char *text)
 {
     size_t length = 0;
-    for (const char *at = text; *at; at += *at == '%' ? 3 : 1, length++)
-        text[length] = *at == '%' ? (char)strtol((char[]){at[1], at[2], 0}, NULL, 16) : *at;
+    for (const char *at = text; *at; length++) {
+        bool escaped = *at == '%';
+        text[length] = (char)(escaped ? strtol((char[]){at[1], at[2], 0}, NULL, 16) : *at);
+        at += escaped ? 3 : 1;
+    }
     return (struct bobbin_text){text, length, bb_hash(text, length) | 1};
 }
 

@@ -1,4 +1,4 @@
-// Opens pages in a headless Chromium that reaches nothing but local files and this machine.
+// Opens pages in a headless Chromium that reaches nothing but local files and the page's own server.
 'use strict';
 const fs = require('node:fs');
 const path = require('node:path');
@@ -22,9 +22,13 @@ function findChromium() {
   return NAMES.flatMap((name) => folders.map((folder) => path.join(folder, name))).find(fs.existsSync);
 }
 
-/** @param {URL} url */
-function isLocal(url) {
-  return ['file:', 'blob:', 'data:'].includes(url.protocol) || url.hostname === '127.0.0.1';
+/**
+ * @param {URL} url
+ * @param {URL} start
+ */
+function isAllowed(url, start) {
+  if (['file:', 'blob:', 'data:'].includes(url.protocol)) return true;
+  return url.hostname === '127.0.0.1' && url.origin === start.origin;
 }
 
 /**
@@ -37,6 +41,7 @@ function isLocal(url) {
  * @returns {Promise<T>}
  */
 async function withPage(target, use, options = {}) {
+  const start = /^(file|http):/.test(target) ? new URL(target) : pathToFileURL(target);
   const executablePath = findChromium();
   if (!executablePath) throw new Error('there is no chromium on the PATH');
   const browser = await chromium.launch({
@@ -45,19 +50,20 @@ async function withPage(target, use, options = {}) {
     chromiumSandbox: process.getuid?.() !== 0, // Chromium's sandbox refuses to run as root
   });
   try {
-    const page = await browser.newPage({ viewport: { width: 1400, height: 900 }, ...options });
+    const viewport = { width: 1400, height: 900 };
+    const page = await browser.newPage({ viewport, serviceWorkers: 'block', ...options });
     /** @type {string[]} */
     const problems = [];
     page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
     page.on('pageerror', (error) => problems.push(error.message));
     await page.route(
-      (url) => !isLocal(url),
+      (url) => !isAllowed(url, start),
       (route) => {
         problems.push(`request for ${route.request().url()}`);
         return route.abort();
       },
     );
-    await page.goto(/^(file|http):/.test(target) ? target : pathToFileURL(target).href);
+    await page.goto(start.href);
     return await use(page, problems);
   } finally {
     await browser.close();
