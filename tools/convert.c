@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli.h"
+#include "import/import.h"
 
 enum { FORMAT, FROM, TO, EXCLUDE, TASK_TRACKS };
 
@@ -54,6 +55,7 @@ static int run(const struct cli_arguments *arguments)
             excluded[config.excluded_count++] = arguments->given[i].value;
     config.excluded = excluded;
 
+    bb_import_set_progress(cli_progress);
     signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error like any other */
     int result = bobbin_export(&config);
     free(excluded);

@@ -36,21 +36,19 @@ void bb_job_warn(const struct bb_job *job, const char *format, ...)
         job->config.on_warning(job->config.context, sentence);
 }
 
-void bb_job_begin_pass(struct bb_job *job, double share)
+void bb_job_begin_reading(struct bb_job *job, const struct bb_input *input, double share)
 {
-    job->share_before += job->share;
-    job->share = share * (1 - job->share_before);
-    job->reading = 0;
+    job->reading = input;
+    job->done += job->share;
+    job->share = share / (double)job->config.input_count;
 }
 
 void bb_job_report(const struct bb_job *job)
 {
     if (!job->config.on_progress)
         return;
-    double read = bb_decoder_progress(bobbin_model_decoder(job->inputs[job->reading].model));
-    double pass = ((double)job->reading + read) / (double)job->config.input_count;
-    job->config.on_progress(job->config.context,
-                            BB_MIN(job->share_before + job->share * pass, 0.99));
+    double read = bb_decoder_progress(bobbin_model_decoder(job->reading->model));
+    job->config.on_progress(job->config.context, BB_MIN(job->done + job->share * read, 0.99));
 }
 
 static int count_event(void *job, const struct bobbin_event *event,
@@ -126,8 +124,9 @@ int bb_job_survey(struct bb_job *job)
 {
     struct bobbin_observer observer = {
         .size = sizeof observer, .context = job, .event = count_event};
-    for (bb_job_begin_pass(job, 0.25); job->reading < job->config.input_count; job->reading++) {
-        struct bb_input *input = &job->inputs[job->reading];
+    for (size_t i = 0; i < job->config.input_count; i++) {
+        struct bb_input *input = &job->inputs[i];
+        bb_job_begin_reading(job, input, BB_SURVEY_SHARE);
         BB_TRY(bobbin_model_run(input->model, &observer));
         input->summary = *bobbin_model_summary(input->model);
     }

@@ -29,16 +29,18 @@ struct bb_job {
     uint64_t from_ns;    /* the window, since that start */
     uint64_t to_ns;
     uint64_t events_read;
-    size_t reading;      /* the input that is being read */
-    double share_before; /* of the whole work: done before this pass over the inputs, */
-    double share;        /* and done by it */
+    const struct bb_input *reading;
+    double done;  /* the share of the whole work that came before this reading, */
+    double share; /* and that this one is */
 };
 
 /* Reads every input once, to learn its names, its extent and its place on the common clock. */
 int bb_job_survey(struct bb_job *job);
 
-/* Starts a pass over the inputs that is this share of the work that is left. */
-void bb_job_begin_pass(struct bb_job *job, double share);
+/* For the report of progress: says that an input is to be read, as this share of its work. */
+void bb_job_begin_reading(struct bb_job *job, const struct bb_input *input, double share);
+
+#define BB_SURVEY_SHARE 0.25
 
 /* Call for each event that is read, to report progress. */
 void bb_job_report(const struct bb_job *job);

@@ -180,6 +180,7 @@ static int find_open_at_window(struct native *native)
     native->number = 0;
     native->reached_window = false;
     bb_map_clear(&native->kept);
+    bb_job_begin_reading(native->job, native->input, BB_SURVEY_SHARE);
     return bobbin_model_run(native->input->model, &observer);
 }
 
@@ -262,6 +263,9 @@ static int write_before_window(struct native *native, const struct bobbin_event 
     if (!why && !describes(event->schema->kind) && event->schema->kind != BOBBIN_KIND_CLOCK_SYNC)
         return 0;
     native->began = true;
+    /* A clipped poll is still a checkpoint, or the time that was cut would count as its delay. */
+    if (why == AS_CLIPPED && event->schema->kind != BOBBIN_KIND_POLL_START)
+        return write_event(native, *event, native->input->from_ns);
     return write_checkpoint(native, *event,
                             why == AS_CLIPPED ? native->input->from_ns : event->time_ns);
 }
@@ -330,8 +334,6 @@ static int write_input(struct native *native)
         BB_TRY(renumber_processes(native));
     if (!native->shaped)
         return bobbin_decoder_visit(bobbin_model_decoder(model), copy_event, native);
-    if (native->job->config.from_ns)
-        BB_TRY(find_open_at_window(native));
     struct bobbin_observer observer = {
         .size = sizeof observer,
         .context = native,
@@ -346,10 +348,15 @@ static int write_input(struct native *native)
 static int write_inputs(struct native *native)
 {
     struct bb_job *job = native->job;
-    if (native->shaped || job->config.input_count > 1)
+    bool surveys = native->shaped || job->config.input_count > 1;
+    if (surveys)
         BB_TRY(bb_job_survey(job));
-    for (bb_job_begin_pass(job, 1); job->reading < job->config.input_count; job->reading++) {
-        native->input = &job->inputs[job->reading];
+    for (size_t i = 0; i < job->config.input_count; i++) {
+        native->input = &job->inputs[i];
+        if (job->config.from_ns)
+            BB_TRY(find_open_at_window(native));
+        bb_job_begin_reading(job, native->input,
+                             1 - BB_SURVEY_SHARE * (surveys + !!job->config.from_ns));
         BB_TRY(write_input(native));
     }
     return bobbin_encoder_finish(native->encoder);

@@ -108,6 +108,7 @@ static int paint_input(struct bb_timeline *timeline, const struct bb_input *inpu
     timeline->details.model = input->model;
     timeline->has_threads = false;
     timeline->tracks.recording = NULL;
+    bb_job_begin_reading(timeline->job, input, 1 - BB_SURVEY_SHARE);
     BB_TRY(bobbin_model_run(input->model, &observer));
     for (size_t i = first_lane; i < timeline->tracks.lanes.count; i++)
         if (input->from_ns <= input->summary.end_ns)
@@ -122,8 +123,8 @@ static int paint(struct bb_timeline *timeline)
     BB_TRY(bb_job_survey(job));
     if (painter->begin)
         BB_TRY(painter->begin(timeline->canvas));
-    for (bb_job_begin_pass(job, 1); job->reading < job->config.input_count; job->reading++)
-        BB_TRY(paint_input(timeline, &job->inputs[job->reading]));
+    for (size_t i = 0; i < job->config.input_count; i++)
+        BB_TRY(paint_input(timeline, &job->inputs[i]));
     if (!timeline->tracks.made && !bb_tracks_recording(&timeline->tracks))
         return timeline->tracks.error; /* viewers refuse a file with no thread */
     return painter->finish ? painter->finish(timeline->canvas) : 0;

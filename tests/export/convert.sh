@@ -231,14 +231,21 @@ test_a_bobbin_trace_is_copied_with_nothing_dropped() {
     same_lines actual expected
 }
 
+# The count and total time of each name's slices, less the names that have unfinished ones.
+totals() {
+    bobbin query --json --group-by name "$1" 2>/dev/null |
+        jq -c '.groups[] | select(.unfinished == 0) | [.key, .count, .total_ns]' | sort
+}
+
 test_other_tools_traces_keep_their_totals_through_an_export() {
     need_traces
-    local file name count total previous
-    while IFS=$'\t' read -r file name count total _; do
-        [ "$file" = "${previous:-}" ] || bobbin convert "$TRACES/$file" out.json 2>/dev/null
-        previous=$file
-        equal "$file $(bobbin query --json --name "$name" out.json | jq -r '"\(.count) \(.total_ns)"')" "$file $count $total"
-    done < <(tail -n +2 "$TRACES/EXPECTED.tsv")
+    local file
+    for file in "$TRACES"/chrome/*; do
+        bobbin convert "$file" out.json 2>/dev/null
+        totals "$file" >expected
+        totals out.json >actual
+        equal "$file $(comm -23 expected actual)" "$file "
+    done
 }
 
 test_hostile_names_give_valid_output() {
@@ -257,7 +264,7 @@ test_hostile_names_give_valid_output() {
     done
     holds out.csv '^"q""\\'
     bobbin convert in.bobbin out.pftrace
-    ! grep -aq $'\n\xff' out.pftrace || fail "broken UTF-8 reached the protobuf"
+    equal "$(grep -aoP '(\xff|\xef\xbf\xbd)(?=\xc3\xa9)' out.pftrace | sort -u)" $'\xef\xbf\xbd'
 }
 
 test_a_name_never_becomes_a_formula() {
