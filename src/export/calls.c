@@ -53,7 +53,10 @@ int bb_calls_add(struct bb_calls *calls, struct bobbin_model *model,
         return (int)known - 1;
 
     uint32_t call = BB_NO_CALL;
-    if (off_cpu || !depth)
+    /* An export that was read back has its root already. */
+    const char *outermost =
+        depth ? bobbin_model_frame(model, process, stack->frames[depth - 1])->name->data : "";
+    if (!depth || (off_cpu && strcmp(outermost, off_cpu_name.data) != 0))
         BB_TRY(descend(calls, &call, off_cpu ? &off_cpu_root : &no_stack_root));
     while (depth)
         BB_TRY(descend_inlined(calls, &call,

@@ -211,7 +211,8 @@ static int write_sample(void *canvas, const struct bb_sample *sample)
     struct bb_pen *pen = &chrome->sample;
     bb_pen_put(pen, bb_stream_is_empty(&chrome->samples) ? "\n{" : ",\n{");
     put_place(pen, sample->thread->pid, sample->thread->tid, sample->time_ns);
-    bb_pen_put(pen, ",\"name\":\"cpu\",\"cpu\":0,\"weight\":1,\"sf\":");
+    bb_pen_put(pen, ",\"name\":\"cpu\",\"cpu\":0,\"weight\":");
+    bb_pen_put(pen, sample->off_cpu ? "0,\"sf\":" : "1,\"sf\":");
     bb_pen_uint(pen, sample->call + 1);
     bb_pen_put(pen, "}");
     return bb_spool_take(&chrome->spool, &chrome->samples, pen);

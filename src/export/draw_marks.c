@@ -12,7 +12,7 @@ static int draw_sample(struct bb_timeline *timeline, struct bb_lane *thread,
                             mark->thread ? mark->thread->process : NULL, mark->stack, off_cpu);
     BB_TRY(call);
     struct bb_sample sample = {&thread->track, bb_input_clip(timeline->input, mark->time_ns),
-                               mark->period_ns, (uint32_t)call};
+                               mark->period_ns, (uint32_t)call, off_cpu};
     BB_TRY(timeline->painter->sample(timeline->canvas, &sample));
     return bb_output_drain(&timeline->job->output);
 }

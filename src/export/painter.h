@@ -97,6 +97,7 @@ struct bb_sample {
     uint64_t time_ns;
     int64_t period_ns; /* or 0 */
     uint32_t call;     /* its innermost, in the canvas's calls */
+    bool off_cpu;      /* taken as the thread left the CPU, so it stands for no time */
 };
 
 /* What a painter's own state starts with. The rest of that starts as zeros. */

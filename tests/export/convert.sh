@@ -68,6 +68,17 @@ test_samples_keep_their_stacks_and_inlined_frames() {
     done
 }
 
+test_stacks_taken_off_the_cpu_stay_apart_from_cpu_samples() {
+    compose in.bobbin <<<'0 - symbol address=1 name=f
+1 1/1 sample stack=1 period_ns=0
+2 1/1 sample stack=1'
+    bobbin convert in.bobbin out.json
+    equal "$(jq -c '[.samples[].weight]' out.json)" '[0,1]'
+    bobbin convert out.json out.speedscope.json
+    equal "$(jq -c '.shared.frames as $f | [.profiles[].samples[] | map($f[.].name)]' out.speedscope.json)" \
+        '[["(off CPU)","f"],["f"]]'
+}
+
 test_a_partly_overlapping_span_gets_an_extra_track() {
     compose_everything
     equal "$(chrome 'map(select(.name == "first" or .name == "second")) | [map(.dur), (map(.tid) | unique | length)]')" '[[0.2,0.2],2]'

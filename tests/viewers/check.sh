@@ -60,15 +60,20 @@ FLOWS='flow join slice tail on tail.id = slice_out join slice head on head.id = 
 
 check_recordings_in_perfetto() {
     need_perfetto
-    local trace polls time arrows values sum samples
+    local trace polls time arrows values sum samples slack=0
     for trace in "$recordings"/*.bobbin; do
         read -r polls time arrows values sum samples <"$trace.facts"
-        [ "$1" = pftrace ] || samples=0 # Perfetto reads no samples from JSON
+        # From JSON, Perfetto reads no samples, and may round a duration down by a nanosecond.
+        [ "$1" = pftrace ] || samples=0 slack=$polls
         bobbin convert "$trace" "out.$1"
-        equal "$trace $(sql "out.$1" "select count(*), sum(dur) from slice where category = 'poll'" \
+        equal "$trace $(sql "out.$1" \
+            "select count(*), iif($time - sum(dur) between 0 and $slack, $time, sum(dur))
+             from slice where category = 'poll'" \
             "select count(*) from $FLOWS where head.category = 'poll' and tail.ts <= head.ts" \
-            "select count(*), cast(sum(value) as int) from counter join counter_track t on t.id = track_id where t.name != 'cpu-clock'" \
-            "select count(callsite_id) from perf_sample" | xargs)" "$trace $polls $time $arrows $values $sum $samples"
+            "select count(*), cast(sum(value) as int)
+             from counter join counter_track t on t.id = track_id where t.name != 'cpu-clock'" \
+            "select count(callsite_id) from perf_sample" | xargs)" \
+            "$trace $polls $time $arrows $values $sum $samples"
     done
 }
 
@@ -155,7 +160,14 @@ profiler() {
 firefox() {
     bobbin convert "$1" out.firefox.json.gz
     "$NODE_PATH/.bin/profiler-cli" stop check >/dev/null 2>&1 || true
-    profiler load out.firefox.json.gz >/dev/null
+    profiler load out.firefox.json.gz >/dev/null 2>err && return
+    # The command gives its daemon half a second to start. On a busy machine it starts later.
+    holds err 'did not become ready'
+    for _ in {1..120}; do
+        profiler profile info >/dev/null 2>err && return
+        sleep 0.5
+    done
+    fail "$(cat err)"
 }
 
 test_the_firefox_profiler_reads_markers_samples_and_counters() {

@@ -84,6 +84,7 @@ async function startEngine(folder) {
   /** @type {Buffer[]} */
   let replies;
   let seq = 0;
+  /** @type {Record<string, Function>} */
   const port = { postMessage: (/** @type {Uint8Array} */ data) => replies.push(Buffer.from(data)) };
   worker.onmessage({ data: port });
   return (method, args = Buffer.alloc(0)) => {
