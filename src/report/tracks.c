@@ -28,6 +28,8 @@ static int compare_others(const void *left_track, const void *right_track)
     const struct bobbin_model_thread *right = ((const struct bb_track *)right_track)->row->thread;
     if (left->process != right->process)
         return left->process->index < right->process->index ? -1 : 1;
+    if (left->sort_index != right->sort_index)
+        return left->sort_index < right->sort_index ? -1 : 1;
     return (left->index > right->index) - (left->index < right->index);
 }
 

@@ -103,21 +103,24 @@ static void place(struct bb_address *address, bool with_hindsight)
     }
 }
 
-static struct bb_address *known(const struct bb_addresses *addresses, int64_t pid, uint64_t address)
+static struct bb_module *module_at(const struct bb_addresses *addresses, int64_t pid,
+                                   uint64_t address)
 {
     uint64_t number = bb_map_get(&addresses->places, address, (uint64_t)pid);
-    return number ? &addresses->list.items[number - 1] : NULL;
+    return number && number <= addresses->list.count ? addresses->list.items[number - 1].module
+                                                     : NULL;
 }
 
 static int note_address(struct bb_addresses *addresses, const struct bb_process *process,
                         int64_t pid, uint64_t value, enum bb_address_role role)
 {
-    struct bb_address *address = known(addresses, pid, value);
-    if (!address) {
+    uint64_t number = bb_map_get(&addresses->places, value, (uint64_t)pid);
+    if (!number) {
         BB_TRY(bb_vector_push(&addresses->list, (struct bb_address){.pid = pid, .address = value}));
         BB_TRY(bb_map_put(&addresses->places, value, (uint64_t)pid, addresses->list.count));
-        address = &addresses->list.items[addresses->list.count - 1];
+        number = addresses->list.count;
     }
+    struct bb_address *address = &addresses->list.items[number - 1];
     address->role = BB_MAX(address->role, role);
     if (address->process != process || address->mapping_count != process->mappings.count) {
         address->process = process;
@@ -132,11 +135,11 @@ static int judge_sample(struct bb_addresses *addresses, int64_t pid,
 {
     if (!stack || stack->depth == 0)
         return 0;
-    uint64_t module = (uintptr_t)known(addresses, pid, stack->frames[0])->module;
+    uint64_t module = (uintptr_t)module_at(addresses, pid, stack->frames[0]);
     if (!module)
         return 0;
     addresses->samples++;
-    if (stack->depth > 1 && known(addresses, pid, stack->frames[1])->module)
+    if (stack->depth > 1 && module_at(addresses, pid, stack->frames[1]))
         return 0;
     return bb_map_put(&addresses->cut_samples, module, 0,
                       bb_map_get(&addresses->cut_samples, module, 0) + 1);

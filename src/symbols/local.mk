@@ -10,3 +10,11 @@ TESTS += tests/symbols/suite
 tests_symbols_suite_SOURCES = tests/symbols/symbolize.c
 tests_symbols_suite_CFLAGS = $(TEST_CFLAGS) -g
 tests_symbols_suite_LDADD = $(TEST_LIBS)
+
+check_PROGRAMS += tests/symbols/busy
+tests_symbols_busy_SOURCES = tests/symbols/busy.c
+tests_symbols_busy_CFLAGS = $(TEST_CFLAGS) -g -fno-omit-frame-pointer
+tests_symbols_busy_LDADD = libbobbin.la
+tests_symbols_busy_LDFLAGS = -no-install
+TESTS += tests/symbols/samples.sh
+EXTRA_DIST += tests/symbols/samples.sh

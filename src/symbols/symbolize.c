@@ -3,7 +3,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -141,12 +140,13 @@ static int encode_cut_warning(struct chunk *chunk, const struct bb_addresses *ad
         cut * 100 < addresses->samples * CUT_SAMPLES_LEAST_PERCENT)
         return 0;
 
+    /* It has no figure, so that the files of a directory give one warning and not one each. */
     char message[512];
     snprintf(message, sizeof message,
-             BB_CUT_STACKS_WARNING " cut the stacks of %" PRIu64 "%% of CPU samples short, most of "
-                                   "them in %.255s; build it with -fno-omit-frame-pointer",
-             cut * 100 / addresses->samples, bb_module_file_name(worst));
-    if (chunk->job->note)
+             BB_CUT_STACKS_WARNING " cut many sampled stacks short, most of them in %.255s; build "
+                                   "it with -fno-omit-frame-pointer",
+             bb_module_file_name(worst));
+    if (chunk->job->cut_files++ == 0 && chunk->job->note)
         chunk->job->note(chunk->job->context, message);
     struct bobbin_text text = {.data = message, .length = strlen(message)};
     union bobbin_value values[] = {[BB_METADATA_VALUE].text = &text};

@@ -8,13 +8,15 @@ struct bb_symbolize_job {
     /* Where else to look for a module: under its path, by its file name and by its build id. */
     const char *const *folders;
     size_t folder_count;
-    /* Told of each module that could not be used, and of each warning stored. May be NULL. */
+    /* Told of each module that could not be used, and once of missing frame pointers. May be NULL.
+     */
     void (*note)(void *context, const char *message);
     void *context;
 
     /* These count up. */
     uint64_t files;
     uint64_t unfinished_files; /* of a directory: they are left alone */
+    uint64_t cut_files;        /* that gained the warning on frame pointers */
     uint64_t named;            /* addresses */
     uint64_t named_before;
     uint64_t unnamed; /* in a module that is missing or has changed */

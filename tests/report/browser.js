@@ -132,6 +132,8 @@ const scripts = {
   },
 
   async wander(page) {
+    await page.setViewportSize({ width: 1, height: 1 }); // as in a frame that is hidden
+    await picture(page);
     await page.setViewportSize({ width: 420, height: 800 });
     for (const control of await page.locator('.finding:visible a, #flame-choices button').all()) await control.click();
     await page.fill('#search', 'e');

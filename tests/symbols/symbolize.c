@@ -267,10 +267,10 @@ TEST_ROUNDS(stacks_with_no_callers_get_one_warning, 2)
     struct bb_symbolize_job job = {.note = keep_note};
     ASSERT_OK(bb_symbolize_with("t.bobbin", &job));
     ASSERT_OK(bb_symbolize_with("t.bobbin", &job));
-    ck_assert_str_eq(notes,
-                     cut ? "missing frame pointers cut the stacks of 50% of CPU samples short, "
-                           "most of them in exe; build it with -fno-omit-frame-pointer\n"
-                         : "");
+    ck_assert_uint_eq(job.cut_files, cut);
+    ck_assert_str_eq(notes, cut ? "missing frame pointers cut many sampled stacks short, "
+                                  "most of them in exe; build it with -fno-omit-frame-pointer\n"
+                                : "");
 }
 
 TEST(each_finished_file_of_a_directory_reads_alone)

@@ -36,6 +36,21 @@ function shareAt(shares, bin, which) {
   return (shares.charCodeAt(3 * bin + which) - 97) / LEVELS || 0;
 }
 
+/** The shares of all threads together, as parts of the fullest bin's. */
+function sumActivity() {
+  const sums = new Float64Array(overview.tracks[0]?.shares.length ?? 0);
+  let peak = 0;
+  for (let bin = 0; 3 * bin < sums.length; bin++) {
+    for (const { shares } of overview.tracks) {
+      for (let which = 0; which < 3; which++) sums[3 * bin + which] += shareAt(shares, bin, which);
+    }
+    peak = Math.max(peak, sums[3 * bin] + sums[3 * bin + 1] + sums[3 * bin + 2]);
+  }
+  return sums.map((sum) => sum / (peak || 1));
+}
+
+const activity = sumActivity();
+
 /** One canvas, for one frame: a gutter of names, and then the times from `from` to `to`. */
 class Painter {
   /** @param {HTMLCanvasElement} canvas @param {View} view */
@@ -44,7 +59,7 @@ class Painter {
     this.width = canvas.clientWidth;
     this.height = canvas.clientHeight;
     this.left = Painter.gutter(canvas);
-    this.scale = (this.width - this.left) / (view.to - view.from);
+    this.scale = Math.max(this.width - this.left, 1) / (view.to - view.from);
     canvas.width = Math.round(this.width * devicePixelRatio);
     canvas.height = Math.round(this.height * devicePixelRatio);
     const style = getComputedStyle(canvas);
@@ -65,7 +80,7 @@ class Painter {
 
   /** @param {HTMLCanvasElement} canvas */
   static gutter(canvas) {
-    return Math.round(clamp(canvas.clientWidth / 4, 90, 170));
+    return Math.round(clamp(canvas.clientWidth / 4, 90, 184));
   }
 
   /** @param {number} time */
@@ -126,8 +141,13 @@ class Painter {
     return colour === this.colours.idle || colour === this.colours.spin || colour === this.colours.io;
   }
 
-  /** Stacks the mean shares of these tracks, pixel by pixel. @param {string[]} all @param {number} bottom @param {number} height */
-  paintShares(all, bottom, height, everywhere = false) {
+  /**
+   * Stacks the overview's shares, pixel by pixel.
+   * @param {(bin: number, which: number) => number} share
+   * @param {number} bottom
+   * @param {number} height
+   */
+  paintShares(share, bottom, height, everywhere = false) {
     const colours = [this.colours.busy, this.colours.blocked, this.colours.preempted];
     for (let x = this.left; x < this.width; x++) {
       if (!everywhere && !this.coarse[x]) continue;
@@ -135,8 +155,8 @@ class Painter {
       let y = bottom;
       colours.forEach((colour, which) => {
         let sum = 0;
-        for (const shares of all) for (let bin = first; bin <= last; bin++) sum += shareAt(shares, bin, which);
-        const part = Math.min((sum / all.length / (last - first + 1)) * height, y - bottom + height);
+        for (let bin = first; bin <= last; bin++) sum += share(bin, which);
+        const part = Math.min((sum / (last - first + 1)) * height, y - bottom + height);
         if (part > 0) this.fill(colour, x, (y -= part), 1, part);
       });
     }
@@ -237,7 +257,9 @@ class Painter {
   paintTrack(track) {
     this.fill(this.colours.line, this.left, track.top + track.height - 0.5, this.width, 0.5);
     if (track.series) this.paintSeries(track, track.series);
-    if (track.shares) this.paintShares([track.shares], track.top + Size.PAD + Size.MAIN_LANE, Size.MAIN_LANE);
+    const { shares } = track;
+    const bottom = track.top + Size.PAD + Size.MAIN_LANE;
+    if (shares) this.paintShares((bin, which) => shareAt(shares, bin, which), bottom, Size.MAIN_LANE);
     for (const lane of track.lanes) this.paintLane(lane);
   }
 
@@ -248,7 +270,7 @@ class Painter {
     const y = track.top + Size.PAD + Size.MAIN_LANE / 2;
     this.fill(colours.stripe, 0, track.top, this.left, track.height);
     this.fill(colours.line, 0, track.top + track.height - 0.5, this.left, 0.5);
-    const noteWidth = this.left > 120 ? context.measureText(track.note).width : 0;
+    const noteWidth = this.left > 120 && track.note.length < 10 ? context.measureText(track.note).width : 0;
     if (noteWidth) this.write(colours.muted, track.note, this.left - noteWidth - 8, y);
     this.write(chosen ? colours.accent : colours.text, track.name, 16, y, this.left - noteWidth - 30);
   }
@@ -336,8 +358,7 @@ class Painter {
   /** The painter's own view is the whole trace. @param {View} shown by the tracks below */
   paintMinimap(shown) {
     const { colours, context, height } = this;
-    const working = overview.tracks.map((track) => track.shares).filter((shares) => /[^a]/.test(shares));
-    this.paintShares(working, height - 3, height - 12, true);
+    this.paintShares((bin, which) => activity[3 * bin + which] ?? 0, height - 3, height - 12, true);
     if (detail.rows.length < overview.slices) {
       for (const [from, to] of detail.windows) this.band(colours.text, from, to, height - 2, 2);
     }
