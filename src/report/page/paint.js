@@ -12,9 +12,9 @@
  */
 
 // Red and purple are kept for what holds work up.
-const SITE_COLOURS = ['#78a9f7', '#5ccfb4', '#f3c65b', '#a5d46f', '#86d4ee', '#b0aef5', '#e8b088'];
+const SITE_COLOURS = ['#78a9f7', '#5ccfb4', '#f3c65b', '#a5d46f', '#86d4ee', '#e8b088', '#c9c98a'];
 const OTHER_SITE_COLOUR = '#aab4c5';
-const SPAN_COLOURS = ['#b9cdf2', '#b4e0d3', '#ecdcae', '#cddfb4', '#d0cbee', '#e8cdb9', '#b7dbe6'];
+const SPAN_COLOURS = ['#b9cdf2', '#b4e0d3', '#ecdcae', '#cddfb4', '#d3d8e3', '#e8cdb9', '#b7dbe6'];
 const THEME_COLOURS = /** @type {const} */ ([
   'card', 'stripe', 'line', 'text', 'muted', 'accent', 'accent-wash', 'alarm', 'alarm-wash',
   'caution', 'caution-wash', 'ink', 'busy', 'idle', 'spin', 'io', 'blocked', 'preempted', 'series',
@@ -171,12 +171,11 @@ class Painter {
     const rests = this.isRest(colour);
     const inset = rests ? Math.floor(height / 2) - 2 : 0;
     this.fill(colour, x, y + inset, width - (width > 4 ? 0.75 : 0), height - 2 * inset);
-    if (rests || height < Size.LANE || width < 26) return;
-    const dark = colour === colours.blocked || colour === colours.preempted;
+    if (rests || height < Size.LANE || width < 46) return;
     const name = shortName(pieceName(piece));
     const label = width > 150 ? `${name} · ${durationText(piece.end - piece.start)}` : name;
     const from = Math.max(x, this.left) + 6;
-    this.write(dark ? '#fff' : colours.ink, label, from, y + height / 2 - (height > Size.LANE ? 1 : 0), x + width - from - 3);
+    this.write(colour === colours.blocked ? '#fff' : colours.ink, label, from, y + height / 2 - (height > Size.LANE ? 1 : 0), x + width - from - 3);
   }
 
   /** Thin pieces become one bar for each pixel, as tall as the share of it that they cover. @param {Lane} lane */
