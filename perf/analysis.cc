@@ -49,9 +49,9 @@ class Schedule
      * workers that overlap and sometimes park. */
     void pool(uint64_t event_count)
     {
-        std::vector<bobbin_str> sites;
-        for (int i = 0; i < 32; i++)
-            sites.push_back(name("src/service.c:" + std::to_string(100 + 17 * i)));
+        std::vector<bobbin_str> sites(32);
+        for (size_t i = 0; i < sites.size(); i++)
+            sites[i] = name("src/service.c:" + std::to_string(100 + 17 * i));
         std::vector<uint64_t> waiting;
         std::vector<uint64_t> ready(16, 0);
         uint64_t next_task = 1;

@@ -8,6 +8,9 @@
 
 #define STANDARD_ERRORS 3.0
 
+/* Waits hang on the kernel's scheduler, and a few of them vary by milliseconds from run to run. */
+#define WAITING_FLOORS 100.0
+
 const char *bb_measure_name(enum bb_measure measure)
 {
     static const char *const names[] = {"poll", "delay", "span", "wait", "thread"};
@@ -106,11 +109,13 @@ static bool stands_out(const struct bb_change *change, struct estimate before,
                        struct estimate after, struct bb_noise noise)
 {
     bool is_work = change->measure != BB_OF_DELAY && change->measure != BB_OF_WAIT;
-    double occurrences =
-        is_work ? (double)BB_MIN(change->times[0].count, change->times[1].count) : 1;
+    double occurrences = (double)BB_MIN(change->times[0].count, change->times[1].count);
     double distance = fabs(after.value - before.value);
-    return distance * occurrences > (double)noise.floor_ns &&
-           distance > noise.fraction * before.value &&
+    double floor_ns = (double)noise.floor_ns;
+    bool large = is_work
+                     ? distance * occurrences > floor_ns
+                     : distance > floor_ns && distance * occurrences > WAITING_FLOORS * floor_ns;
+    return large && distance > noise.fraction * before.value &&
            distance > STANDARD_ERRORS * hypot(before.error, after.error);
 }
 

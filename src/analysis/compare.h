@@ -11,7 +11,7 @@ enum bb_verdict { BB_SLOWER, BB_FASTER, BB_NEW, BB_GONE, BB_SAME, BB_VERDICTS };
 
 /* A change must pass both of these, and stand out from the spread of the times themselves. */
 struct bb_noise {
-    int64_t floor_ns; /* over all occurrences for work; for each one, for delays and waits */
+    int64_t floor_ns; /* over all occurrences for work; delays and waits need more */
     double fraction;
 };
 

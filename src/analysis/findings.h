@@ -89,7 +89,7 @@ struct bb_thresholds bb_thresholds_default(void);
 int bb_thresholds_parse(struct bb_thresholds *thresholds, const char *text);
 
 /* Sets a bit for each kind in "long_poll,stuck_task", or all for "any". Gives 0 or -EINVAL. */
-int bb_finding_kinds_parse(uint32_t *kinds, const char *text);
+int bb_finding_kinds_parse(uint32_t *chosen, const char *text);
 
 /* Adds cases to the finding of this kind about the subject, which is any address. */
 int bb_findings_add(struct bb_findings *findings, enum bb_finding_kind kind, const void *subject,

@@ -49,10 +49,11 @@ static struct bb_case case_of(const struct bobbin_slice *slice)
     };
 }
 
-/* Whether it was still open when the trace ended, as opposed to cut short by a loss. */
-static bool never_ended(const struct bb_pass *pass, const struct bobbin_slice *slice)
+/* Whether it was still open when its thread or the trace ended, as opposed to cut short by a loss.
+ */
+static bool never_ended(const struct bobbin_slice *slice)
 {
-    return slice->flags & BOBBIN_UNFINISHED && slice->end_ns >= pass->summary->totals->end_ns;
+    return (slice->flags & (BOBBIN_UNFINISHED | BOBBIN_UNSURE)) == BOBBIN_UNFINISHED;
 }
 
 /* Anything that runs for long is preempted now and then, so it must also be a real share. */
@@ -81,7 +82,7 @@ int bb_judge_poll(struct bb_pass *pass, const struct bobbin_slice *poll, int64_t
         found.stack = thread->stack;
     }
     found.detail = BB_STUCK_POLLING;
-    if (never_ended(pass, poll))
+    if (never_ended(poll))
         BB_TRY(add_case(pass, BB_STUCK_TASK, found.site, found, held_ns));
     BB_TRY(add_case(pass, BB_LONG_POLL, found.site, found, held_ns));
     BB_TRY(add_case(pass, BB_BLOCKED_IN_POLL, found.site, found, found.blocked_ns));
@@ -192,7 +193,7 @@ static int judge_lock_wait(struct bb_pass *pass, const struct bobbin_slice *park
     found.object = park->as.park.object;
     found.wake = park->wake;
     found.detail = BB_STUCK_LOCKING;
-    if (found.call && !park->task && never_ended(pass, park))
+    if (found.call && !park->task && never_ended(park))
         BB_TRY(add_case(pass, BB_STUCK_TASK, found.process, found, park->self_ns));
 
     /* Past the limit, locks that come and go are known by where they are taken. */
@@ -257,7 +258,7 @@ int bb_judge_leftover(struct bb_pass *pass, const struct bobbin_interval *interv
     const struct bobbin_model_task *task = interval->task;
     struct bb_pass_site *site = task->user;
     bool queued = interval->state == BOBBIN_TASK_RUNNABLE;
-    if (interval->flags & BOBBIN_UNSURE || interval->end_ns < pass->summary->totals->end_ns)
+    if (interval->flags & BOBBIN_UNSURE)
         return 0;
     struct bb_case found = {
         .start_ns = interval->start_ns,

@@ -1,4 +1,5 @@
 /* Runs the pass, and then completes and orders the rows that it filled. */
+#include "analysis/labels.h"
 #include "analysis/pass.h"
 
 enum { LEAST_SAMPLES_TO_JUDGE = 20 };
@@ -95,6 +96,37 @@ static void site_free(struct bb_site_row *site)
     free(site);
 }
 
+/* Stacks that differ only beyond the call site's label would show as twin rows, so the row with the
+ * most time takes the others in. */
+static int waits_fold(struct bb_summary *summary, struct bb_map *labels)
+{
+    SORT(&summary->waits, wait_order);
+    for (size_t i = 0; i < summary->waits.count; i++) {
+        struct bb_wait_row *wait = summary->waits.items[i];
+        struct bb_label site = bb_call_site_label(summary->model, wait->process, wait->stack);
+        uint64_t key = bb_hash(site.text, strlen(site.text));
+        uint64_t subkey =
+            bb_hash(wait->name, strlen(wait->name)) + (wait->reason << 1 | wait->in_poll);
+        struct bb_wait_row *twin = bb_map_get_pointer(labels, key, subkey);
+        if (!twin) {
+            BB_TRY(bb_map_put_pointer(labels, key, subkey, wait));
+            continue;
+        }
+        BB_TRY(bb_histogram_merge(&twin->times, &wait->times));
+        twin->timeouts += wait->timeouts;
+        bb_histogram_free(&wait->times);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < summary->waits.count; i++) {
+        if (summary->waits.items[i]->times.count)
+            summary->waits.items[kept++] = summary->waits.items[i];
+        else
+            free(summary->waits.items[i]);
+    }
+    summary->waits.count = kept;
+    return 0;
+}
+
 static void rows_order(struct bb_summary *summary)
 {
     SORT(&summary->types, type_order);
@@ -133,6 +165,8 @@ static int finish(struct bb_pass *pass)
     summary->queue_slots = bb_queue_finish(&summary->queue, summary->length_ns);
     for (size_t i = 0; i < summary->threads.count; i++)
         thread_finish((struct bb_pass_thread *)summary->threads.items[i]);
+    bb_map_clear(&pass->waits);
+    BB_TRY(waits_fold(summary, &pass->waits));
     rows_order(summary);
     for (size_t i = 0; i < summary->sites.count; i++) {
         BB_TRY(bb_histogram_merge(&summary->polls, &summary->sites.items[i]->polls));

@@ -309,7 +309,7 @@ static void leak_evidence(struct writer *writer)
 {
     say(writer, "Each had waited longer than any that ran again. The oldest, ");
     say_task(writer, writer->worst->task_id, NULL);
-    say(writer, ", had waited %s when the trace ended.", TIME(writer->worst->duration_ns));
+    say(writer, ", had waited %s by the end.", TIME(writer->worst->duration_ns));
 }
 
 static void stuck_message(struct writer *writer)
@@ -334,7 +334,7 @@ static void stuck_evidence(struct writer *writer)
     say_when(writer);
     say(writer, " it began to wait");
     say_call(writer);
-    say(writer, ", and it was still waiting when the trace ended.");
+    say(writer, ", and it was still waiting at the end.");
     say_others(writer, "waits");
 }
 

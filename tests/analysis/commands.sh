@@ -58,6 +58,19 @@ test_a_command_quotes_its_path() {
     holds out read_config
 }
 
+test_an_unmodified_program_shows_its_threads_and_waits() {
+    need pigz
+    seq 600000 >input
+    bobbin record -- pigz -p4 -k input
+    exits 0 bobbin stats trace.bobbin
+    fits out
+    holds out '^pthread_cond_wait .* pigz'
+    exits 0 bobbin stats --json trace.bobbin
+    jq -e '(.threads | length) == .types.thread_exit and (.threads | length) > 2
+        and ([.waits[].count] | add) == .types.park and all(.threads[];
+            .life_ns == .busy_ns + .idle_ns + .blocked_ns + .preempted_ns + .other_ns)' out
+}
+
 test_bad_options_and_files_are_named() {
     spans a.json parse=10
     exits 2 bobbin stats --fail-on slow a.json

@@ -151,6 +151,28 @@ TEST(a_poll_that_never_ends_counts_as_at_least_that_long)
     script_free(&script);
 }
 
+TEST(a_poll_that_its_process_died_in_is_stuck)
+{
+    script_begin(&script, 1);
+    begin_poll(0, 0, 1, "hog");
+    script_emit(&script, 0, 2 * BB_SECOND, BOBBIN_KIND_THREAD_EXIT, NULL, 0);
+    script_last_until(&script, 3 * BB_SECOND);
+    assert_blames(expect("stuck_task long_poll"), 1, "hog", 2 * BB_SECOND);
+    script_free(&script);
+}
+
+TEST(a_little_preemption_is_not_blamed_for_a_long_poll)
+{
+    script_begin(&script, 1);
+    begin_poll(0, 0, 1, "job");
+    EMIT(&script, 0, BB_MS, SWITCH_OUT, true);
+    script_emit(&script, 0, 21 * BB_MS, BOBBIN_KIND_SWITCH_IN, NULL, 0);
+    EMIT(&script, 0, 100 * BB_MS, POLL_END, BOBBIN_DONE);
+    const struct bb_finding *found = expect("long_poll");
+    ck_assert_int_eq(found->worst.preempted_ns, 20 * BB_MS);
+    script_free(&script);
+}
+
 TEST_ROUNDS(a_waiting_task_is_stuck_unless_such_waits_are_its_habit, 3)
 {
     script_begin(&script, 1);
@@ -353,6 +375,22 @@ TEST_ROUNDS(stacks_that_stop_short_bring_a_word_on_frame_pointers, 2)
     ck_assert_str_eq(script.summary.functions.items[0]->name, "deflate");
     ck_assert_uint_eq(script.summary.functions.items[0]->samples, 49);
     ck_assert_uint_eq(script.summary.warnings.count, _i ? 0 : 1);
+    script_free(&script);
+}
+
+TEST(the_screen_shows_each_of_the_recorders_warnings_once)
+{
+    static const char warning[] = "the kernel refused to sample";
+    union bobbin_value text = {.text = &(struct bobbin_text){warning, sizeof warning - 1, 0}};
+    script_begin(&script, 1);
+    for (int i = 0; i < 2; i++)
+        EMIT(&script, 0, i, METADATA, script_name(&script, "warning"), text.u64);
+    struct bb_page page = {0};
+    bb_summary_page(script_sum_up(&script, NULL), &page, 4);
+    ASSERT_OK(bb_buffer_append(&page.buffer, "", 1));
+    const char *shown = strstr((const char *)page.buffer.items, "\nwarning: the kernel refused");
+    ck_assert(shown && !strstr(shown + 2, "warning"));
+    bb_page_free(&page);
     script_free(&script);
 }
 
