@@ -75,7 +75,7 @@ class Traced : public fibers::algo::round_robin
 
     void report_stop(fibers::context *fiber)
     {
-        if (fiber->terminated_is_linked()) {
+        if (!fiber->worker_is_linked()) { /* the scheduler has let go of it */
             alive.erase(fiber);
             bobbin_poll_end(BOBBIN_DONE);
         } else {

@@ -16,6 +16,7 @@ trace_matches() {
     bobbin stats --json trace.bobbin >stats.json
     equal "$(jq -c '[.lost, .types.task_spawn, .types.poll_start, .types.poll_end, .polls.count]' \
         stats.json)" "[0,$tasks,$polls,$polls,$polls]"
+    equal "$(jq -c '[.sites[].alive] | unique' stats.json)" '[0]'
 }
 
 embedded() {

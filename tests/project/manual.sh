@@ -89,7 +89,7 @@ test_every_link_leads_to_a_file() {
     for page in "$SOURCE"/README "$SOURCE"/docs/*.md; do
         while read -r target; do
             [ -e "$(dirname "$page")/$target" ] || fail "$page links to $target"
-        done < <(grep -oE '\]\([A-Za-z0-9_./-]+[)#]' "$page" | sed 's/^..//; s/.$//')
+        done < <(grep -oE '\]\([A-Za-z0-9_./-]+[)#]' "$page" | sed 's/^..//; s/.$//' || true)
     done
 }
 

@@ -9,4 +9,5 @@ log=$(make -C "$BUILD" install DESTDIR="$stage" 2>&1) || fail "$log"
 
 libdir=$(dirname "$(find "$stage" -name libbobbin.so)")
 PATH=$(dirname "$(find "$stage" -name bobbin -type f -perm -u+x)"):${PATH#*:}
-export PKG_CONFIG_PATH=$libdir/pkgconfig PKG_CONFIG_SYSROOT_DIR=$stage LD_LIBRARY_PATH=$libdir
+sed -i "s|^\([a-z_]*\)=/|\1=$stage/|" "$libdir"/pkgconfig/*.pc
+export PKG_CONFIG_PATH=$libdir/pkgconfig LD_LIBRARY_PATH=$libdir
