@@ -109,7 +109,6 @@ struct bb_thread {
     BB_VECTOR(struct bobbin_flow) flows; /* that wait for its next slice */
 
     struct bb_waiter waiter;
-    struct bobbin_thread key; /* by which the cache knows it */
     uint64_t serial;
     struct bb_thread *next_active;
     struct bb_thread *next_of_process;
@@ -144,6 +143,11 @@ struct bb_process {
 
 enum { BB_THREAD_CACHE = 256 };
 
+struct bb_cached_thread {
+    const struct bobbin_thread *key;
+    struct bb_thread *thread;
+};
+
 struct bobbin_model {
     struct bobbin_observer observer;
     struct bobbin_model_summary summary;
@@ -174,7 +178,7 @@ struct bobbin_model {
     struct bb_process everyone; /* owns what has global scope */
     struct bb_process *active;
     struct bb_thread *first_exited, *last_exited;
-    struct bb_thread *thread_cache[BB_THREAD_CACHE];
+    struct bb_cached_thread thread_cache[BB_THREAD_CACHE];
 
     /* These outlast a run. */
     struct bobbin_decoder *decoder;

@@ -146,19 +146,16 @@ static void catch_up(struct bobbin_model *model)
         model->due_ns = BB_MIN(model->due_ns, model->whole_spans.items[0]->seen.end_ns);
 }
 
+/* The decoder gives one address for each distinct key. */
 static inline struct bb_thread *thread_of(struct bobbin_model *model,
                                           const struct bobbin_thread *key)
 {
-    struct bb_thread **place = &model->thread_cache[(uint64_t)key->tid % BB_THREAD_CACHE];
-    struct bb_thread *thread = *place;
-    if (BB_LIKELY(thread && thread->key.tid == key->tid && thread->key.pid == key->pid &&
-                  thread->key.serial == key->serial &&
-                  thread->key.process_serial == key->process_serial))
-        return thread;
-    thread = bb_thread_find(model, key);
-    if (thread)
-        thread->key = *key;
-    return *place = thread;
+    struct bb_cached_thread *place = &model->thread_cache[(uint64_t)key->tid % BB_THREAD_CACHE];
+    if (BB_UNLIKELY(place->key != key)) {
+        struct bb_thread *thread = bb_thread_find(model, key);
+        *place = (struct bb_cached_thread){key, thread};
+    }
+    return place->thread;
 }
 
 static int visit(void *context, const struct bobbin_event *event)
