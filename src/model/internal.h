@@ -75,6 +75,7 @@ struct bb_waiter {
     struct bb_waiters *list;
     struct bb_thread *previous, *next;
     struct bobbin_wake_edge early; /* a notify from before the park, that may yet end it */
+    bool early_is_likely;          /* and not merely possible */
     bool several_early;
     uint64_t wake_count; /* later notifies have greater numbers */
     uint64_t epoch;
@@ -109,6 +110,7 @@ struct bb_thread {
     BB_VECTOR(struct bobbin_flow) flows; /* that wait for its next slice */
 
     struct bb_waiter waiter;
+    struct bb_object *notifying; /* if its latest event is a notify */
     uint64_t serial;
     struct bb_thread *next_active;
     struct bb_thread *next_of_process;
@@ -133,6 +135,7 @@ struct bb_process {
     bool listed;
     bool paused;
     int64_t paused_ns;
+    int64_t end_ns; /* known only as the run finishes */
     struct bb_slice *newest_async;
     struct {
         struct bb_process *forked_from;
@@ -430,6 +433,8 @@ void bb_tasks_finish(struct bobbin_model *model);
 /* parks.c */
 
 bb_handler bb_on_park, bb_on_unpark, bb_on_notify;
+/* The thread has an event after its notify, and so has made that call. */
+void bb_notify_settle(struct bobbin_model *model, struct bb_thread *thread);
 /* Ends the thread's park, with no waker. */
 void bb_park_cut(struct bobbin_model *model, struct bb_thread *thread, int64_t time_ns,
                  uint32_t flags);

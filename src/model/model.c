@@ -207,13 +207,19 @@ static void finish(struct bobbin_model *model)
     model->summary.end_ns = model->now_ns;
     bb_spans_expire(model, INT64_MAX);
     bb_gaps_finish(model);
+    /* What a process leaves unfinished lasts until its last thread exits, or else the trace ends.
+     */
     for (size_t i = 0; i < model->summary.thread_count; i++) {
         struct bb_thread *thread = model->threads.items[i];
-        bb_thread_cut(model, thread, thread->exited ? INT64_MIN : model->now_ns, 0);
+        struct bb_process *process = bb_process_of(thread);
+        int64_t end_ns =
+            bb_thread_cut(model, thread, thread->exited ? INT64_MIN : model->now_ns, 0);
+        if (thread->alive)
+            process->end_ns = BB_MAX(process->end_ns, end_ns);
     }
     bb_tasks_finish(model);
     for (size_t i = 0; i < model->summary.process_count; i++)
-        bb_asyncs_cut(model, model->processes.items[i], model->now_ns, 0);
+        bb_asyncs_cut(model, model->processes.items[i], model->processes.items[i]->end_ns, 0);
     bb_asyncs_cut(model, &model->everyone, model->now_ns, 0);
     bb_threads_finish(model);
 }

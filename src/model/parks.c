@@ -14,6 +14,7 @@ enum { MIN_OBJECTS_LIMIT = 1 << 14 };
 struct notify {
     struct bobbin_wake_edge edge;
     uint64_t unused; /* how many more it may have woken */
+    int64_t done_ns; /* its thread's next event, by when the call was made; or INT64_MAX */
 };
 
 struct bb_object {
@@ -22,6 +23,8 @@ struct bb_object {
     struct notify last;            /* the latest */
     struct notify rival;           /* the latest from a waker other than last's */
     struct bobbin_wake_edge first; /* the earliest that found no waiter, since one returned */
+    int64_t others_done_ns;        /* the latest done_ns of any other waker */
+    uint32_t calls_open;           /* notifies whose thread has had no event since */
     bool is_lock;
 };
 
@@ -61,7 +64,7 @@ static void shed_objects(struct bobbin_model *model)
         struct bb_object *object = entry->pointer;
         bool recent = object->last.edge.cause &&
                       model->wake_count - object->last.edge.number < MIN_OBJECTS_LIMIT / 2;
-        if (!recent && !object->asleep.first && !object->notified.first)
+        if (!recent && !object->calls_open && !object->asleep.first && !object->notified.first)
             free(object);
         else
             bb_model_check(model, bb_map_put_pointer(&kept, entry->key, entry->subkey, object));
@@ -86,6 +89,8 @@ static struct bb_object *find_object(struct bobbin_model *model, const struct bb
         free(object);
         return NULL;
     }
+    if (object)
+        object->others_done_ns = INT64_MIN;
     return object;
 }
 
@@ -108,7 +113,7 @@ void bb_on_notify(struct bobbin_model *model, struct bb_thread *thread,
     if (!object)
         return;
     uint64_t limit = event->values[BB_NOTIFY_LIMIT].u64;
-    struct notify notify = {.unused = limit ? limit : UINT64_MAX};
+    struct notify notify = {.unused = limit ? limit : UINT64_MAX, .done_ns = INT64_MAX};
     bb_edge_fill(model, &notify.edge, BOBBIN_WAKE_NOTIFY, thread);
     notify.edge.source = bb_model_keep_field(model, event, BB_NOTIFY_CALL);
     notify.edge.stack = keep_stack(model, event, BB_NOTIFY_STACK);
@@ -119,20 +124,39 @@ void bb_on_notify(struct bobbin_model *model, struct bb_thread *thread,
         object->first = notify.edge;
     for (; notify.unused && object->asleep.first; notify.unused--)
         hand_to(object, object->asleep.first, &notify.edge);
-    if (!same_waker(&notify.edge, &object->last.edge))
+    if (!same_waker(&notify.edge, &object->last.edge)) {
+        const struct notify *third = &object->rival;
+        if (third->edge.cause && third->done_ns != INT64_MAX &&
+            !same_waker(&notify.edge, &third->edge))
+            object->others_done_ns = BB_MAX(object->others_done_ns, third->done_ns);
         object->rival = object->last;
+    }
     object->last = notify;
+    object->calls_open++;
+    thread->notifying = object;
+    thread->settled = false;
     BB_TELL(model, wake, &notify.edge, NULL);
+}
+
+void bb_notify_settle(struct bobbin_model *model, struct bb_thread *thread)
+{
+    struct bb_object *object = thread->notifying;
+    thread->notifying = NULL;
+    object->calls_open--;
+    if (object->last.edge.thread == &thread->seen && object->last.done_ns == INT64_MAX)
+        object->last.done_ns = model->now_ns;
+    else if (object->rival.edge.thread == &thread->seen && object->rival.done_ns == INT64_MAX)
+        object->rival.done_ns = model->now_ns;
+    else
+        object->others_done_ns = model->now_ns;
 }
 
 /* Whether a notify that was stamped before the thread parked may still be what ends the park: its
  * thread may not have made the call yet, or may have made it after the waiter last looked. */
 static bool may_be_early(const struct notify *notify, const struct bb_thread *thread)
 {
-    const struct bb_thread *waker = (const struct bb_thread *)notify->edge.thread;
-    return waker && waker != thread &&
-           (waker->last_ns == notify->edge.time_ns ||
-            (notify->unused && notify->edge.time_ns >= thread->previous_ns));
+    return notify->edge.cause && notify->edge.thread != &thread->seen &&
+           notify->done_ns >= thread->previous_ns;
 }
 
 static void start_waiting(struct bobbin_model *model, struct bb_thread *thread, uint64_t address)
@@ -145,9 +169,15 @@ static void start_waiting(struct bobbin_model *model, struct bb_thread *thread, 
     link_waiter(thread, &object->asleep, object->asleep.last);
     bool last = may_be_early(&object->last, thread);
     bool rival = may_be_early(&object->rival, thread);
-    if (last || rival)
-        waiter->early = last ? object->last.edge : object->rival.edge;
-    waiter->several_early = last && rival;
+    const struct notify *early = last ? &object->last : rival ? &object->rival : NULL;
+    if (early) {
+        waiter->early = early->edge;
+        waiter->early_is_likely = early->unused || early->done_ns == INT64_MAX;
+    }
+    uint32_t known_open = (uint32_t)(object->last.done_ns == INT64_MAX) +
+                          (uint32_t)(object->rival.done_ns == INT64_MAX);
+    waiter->several_early = (last && rival) || object->calls_open > known_open ||
+                            object->others_done_ns >= thread->previous_ns;
 }
 
 void bb_on_park(struct bobbin_model *model, struct bb_thread *thread,
@@ -230,7 +260,7 @@ static bool find_unhanded(struct bb_object *object, struct bb_thread *thread, bo
         *edge = object->first;
     else if (came_during_park(&object->last.edge, thread))
         *edge = object->last.edge;
-    else if (thread->waiter.early.cause)
+    else if (thread->waiter.early.cause && thread->waiter.early_is_likely)
         *edge = thread->waiter.early;
     else if (!was_listed && object->first.cause && object->first.thread != &thread->seen)
         *edge = object->first; /* a descriptor stays ready until it is read */
@@ -289,9 +319,12 @@ void bb_on_unpark(struct bobbin_model *model, struct bb_thread *thread,
         return;
     }
     struct bobbin_slice *park = &thread->park->seen;
+    /* A run of spins is known to be over only at the thread's next call. */
+    uint64_t most_ns = (uint64_t)(model->now_ns - BB_MAX(thread->since_ns, thread->drawn_ns));
+    int64_t end_ns = model->now_ns - (int64_t)BB_MIN(bb_event_word(event, BB_UNPARK_LATE), most_ns);
     if (bb_event_word(event, BB_UNPARK_TIMED_OUT)) {
         park->flags |= BOBBIN_TIMED_OUT;
-        bb_park_cut(model, thread, model->now_ns, 0);
+        bb_park_cut(model, thread, end_ns, 0);
         return;
     }
     uint64_t address = bb_event_word(event, BB_UNPARK_OBJECT);
@@ -304,5 +337,5 @@ void bb_on_unpark(struct bobbin_model *model, struct bb_thread *thread,
     }
     if (object)
         find_waker(model, thread, object);
-    end_park(model, thread, model->now_ns, 0);
+    end_park(model, thread, end_ns, 0);
 }

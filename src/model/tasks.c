@@ -437,6 +437,7 @@ void bb_tasks_finish(struct bobbin_model *model)
     for (size_t i = 0; i < model->all_tasks.count; i++) {
         struct bb_task *task = model->all_tasks.items[i];
         if (!task->ended && !task->hidden)
-            end_task(model, task, model->now_ns, BOBBIN_UNFINISHED);
+            end_task(model, task, ((struct bb_process *)task->seen.process)->end_ns,
+                     BOBBIN_UNFINISHED);
     }
 }

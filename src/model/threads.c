@@ -23,6 +23,7 @@ static struct bb_process *add_process(struct bobbin_model *model, int64_t pid)
     process->seen.size = sizeof process->seen;
     process->seen.index = index;
     process->seen.pid = pid;
+    process->end_ns = INT64_MIN;
     return process;
 }
 
@@ -115,7 +116,7 @@ static void list_as_active(struct bobbin_model *model, struct bb_thread *thread)
     }
 }
 
-/* What an event means for a thread that is new, in a gap, or switched out. */
+/* What an event means for a thread that is new, in a gap, switched out, or notifying. */
 void bb_thread_attend(struct bobbin_model *model, struct bb_thread *thread, bool own_event)
 {
     if (!thread->alive) {
@@ -124,6 +125,8 @@ void bb_thread_attend(struct bobbin_model *model, struct bb_thread *thread, bool
     }
     if (!thread->listed)
         list_as_active(model, thread);
+    if (own_event && thread->notifying)
+        bb_notify_settle(model, thread);
     if (own_event && thread->in_gap) {
         bb_thread_tick(model, thread, model->now_ns);
         thread->in_gap = false;
@@ -132,7 +135,7 @@ void bb_thread_attend(struct bobbin_model *model, struct bb_thread *thread, bool
     }
     if (own_event && thread->off_state && model->now_ns - thread->off_ns > CLOCK_AGREEMENT_NS)
         bb_thread_switch(model, thread, 0);
-    thread->settled = !thread->in_gap && !thread->off_state;
+    thread->settled = !thread->in_gap && !thread->off_state && !thread->notifying;
 }
 
 void bb_thread_report(struct bobbin_model *model, struct bb_thread *thread, int64_t start_ns,
@@ -210,6 +213,8 @@ static void end_thread(struct bobbin_model *model, struct bb_thread *thread)
         end_ns = thread->seen.start_ns;
     thread->seen.end_ns = BB_MAX(end_ns, thread->seen.start_ns);
     thread->ended = true;
+    if (thread->notifying)
+        bb_notify_settle(model, thread);
     model->thread_cache[(uint64_t)thread->seen.tid % BB_THREAD_CACHE].key = NULL;
     bb_vector_free(&thread->free_lanes);
     bb_vector_free(&thread->flows);

@@ -270,6 +270,30 @@ TEST(a_reused_tid_is_a_new_thread_and_the_kernel_speaks_of_its_holder)
     ck_assert_int_eq(SUMMARY->start_ns, 0);
 }
 
+static int tell_task(void *context, struct bobbin_model_task *task)
+{
+    (void)context;
+    return TELL("%s %" PRId64 "-%" PRId64 "; ", task->name->data, task->start_ns, task->since_ns);
+}
+
+TEST(a_task_is_left_unfinished_when_its_process_ends)
+{
+    PUT(0, 1, TASK_SPAWN, 7, name("early"));
+    PUT(1, PID + 1, TASK_SPAWN, 7, name("late"));
+    PUT(5, 1, THREAD_EXIT, );
+    PUT(90, PID + 1, INSTANT, name("end"));
+    EXPECT(task_end, tell_task, "early 0-5; late 1-90; ");
+}
+
+TEST(a_spin_ends_when_its_late_unpark_says)
+{
+    PUT(0, 1, PARK, BOBBIN_PARK_SPIN, 0);
+    PUT(100, 1, UNPARK, ABSENT, ABSENT, ABSENT, 70);
+    PUT(110, 1, PARK, BOBBIN_PARK_SPIN, 0);
+    PUT(120, 1, UNPARK, ABSENT, ABSENT, ABSENT, UINT64_MAX);
+    EXPECT_SLICES("spin 0-30; spin 110-110; ");
+}
+
 TEST(an_address_is_named_by_its_symbol_its_module_or_its_number)
 {
     PUT(0, PID + 1, SYMBOL, 0x1010, 0, name("real"));
