@@ -3,6 +3,6 @@ libcore_la_SOURCES += src/flusher/kernel.c src/flusher/kernel.h src/flusher/kern
 
 check_PROGRAMS += tests/kernel/suite
 TESTS += tests/kernel/suite
-tests_kernel_suite_SOURCES = tests/kernel/kernel.c
+tests_kernel_suite_SOURCES = tests/kernel/kernel.c tests/kernel/modules.c
 tests_kernel_suite_CFLAGS = $(TEST_CFLAGS)
 tests_kernel_suite_LDADD = $(TEST_LIBS)

@@ -27,3 +27,5 @@ tests_report_schedule_SOURCES = tests/report/schedule.c
 tests_report_schedule_LDADD = libcore.la
 TESTS += tests/report/report.sh
 EXTRA_DIST += tests/report/report.sh tests/report/browser.sh tests/report/browser.js
+VIEWER_CHECKS += tests/report/browser.sh
+check-viewers: tests/report/schedule

@@ -222,7 +222,7 @@ TEST(threads_are_named_at_the_start_at_birth_and_when_renamed)
     ck_assert_uint_eq(count(BOBBIN_KIND_THREAD_NAME, helper.tid, -1, "renamed"), 1);
 }
 
-static void follow_a_shell_from_its_exec(void)
+static void follow_a_shell_from_its_exec(bool may_be_refused)
 {
     int gate[2];
     ASSERT_OK(pipe(gate));
@@ -237,9 +237,12 @@ static void follow_a_shell_from_its_exec(void)
     struct bb_kernel_options options = {
         .pid = child, .at_exec = true, .switches = true, .sample_hz = 2000};
     struct bb_kernel *kernel;
-    ASSERT_OK(bb_kernel_open(&options, &kernel));
+    int result = bb_kernel_open(&options, &kernel);
     close(gate[1]);
     waitpid(child, NULL, 0);
+    if (result < 0 && may_be_refused && strstr(bobbin_error_message(), "kernel.perf_event_"))
+        return;
+    ASSERT_OK(result);
     drain(kernel);
     bb_kernel_close(kernel);
 
@@ -254,7 +257,7 @@ static void follow_a_shell_from_its_exec(void)
 
 TEST(a_child_and_its_children_are_followed_from_its_exec)
 {
-    follow_a_shell_from_its_exec();
+    follow_a_shell_from_its_exec(false);
 }
 
 /* With no RLIMIT_MEMLOCK, the rings must shrink into the kernel's own allowance. */
@@ -264,13 +267,7 @@ TEST(an_unprivileged_user_gets_it_all_or_is_told_of_the_setting)
         ASSERT_OK(setuid(NOBODY));
     prctl(PR_SET_DUMPABLE, 1);
     ASSERT_OK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){0}));
-    struct bb_kernel *kernel;
-    if (bb_kernel_open(&(struct bb_kernel_options){.pid = getpid()}, &kernel) < 0) {
-        ck_assert_ptr_nonnull(strstr(bobbin_error_message(), "kernel.perf_event_"));
-        return;
-    }
-    bb_kernel_close(kernel);
-    follow_a_shell_from_its_exec();
+    follow_a_shell_from_its_exec(true);
 }
 
 TEST(a_refusal_says_what_would_allow_it)

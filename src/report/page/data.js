@@ -87,7 +87,7 @@ const KIND_NAMES = [
   'Poll', 'Span', 'Async span', 'Instant', 'Counter', 'Idle', 'Spinning', 'Waiting for I/O',
   'Blocked', 'Running', 'Preempted', 'Asleep',
 ];
-const Size = { RULER: 24, PAD: 5, MAIN_LANE: 22, LANE: 16, INSTANTS: 10, SERIES: 42, MAX_LANES: 16 };
+const Size = { RULER: 24, PAD: 5, MAIN_LANE: 24, LANE: 16, INSTANTS: 10, SERIES: 42, MAX_LANES: 16 };
 
 /** @type {Overview} */
 const overview = JSON.parse(byId('overview-data').textContent ?? '');

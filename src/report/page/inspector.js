@@ -47,7 +47,7 @@ function factsOf(piece) {
     isPark(piece) && lead > 0 && ['Took to wake', durationText(lead)],
     !isPoll && task > 0 && ['Task', taskText(task)],
     piece.kind !== Kind.ASYNC && ['Thread', `${piece.lane?.track.name} (${piece.lane?.track.note})`],
-    ['Start', momentText(piece.start, Math.min((piece.end - piece.start) / 10, 1e6))],
+    ['Start', momentText(piece.start, Math.min((piece.end - piece.start) / 100, 1e6))],
     depth > 0 && ['Queue depth', countText(depth - 1)],
     isPoll && !hasFlag(piece, Flag.UNFINISHED) && ['Outcome', OUTCOMES[cell(piece, Column.OUTCOME)] ?? 'unknown'],
     note > 0 && [isPark(piece) ? 'Call site' : 'Arguments', detail.texts[note]],

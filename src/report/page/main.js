@@ -32,7 +32,7 @@ function showFigures() {
 /** @param {Finding} finding @param {number} index */
 function makeFinding(finding, index) {
   const { start, end } = overview.moments[index];
-  const link = make('a', '', `Show at ${momentText(start, Math.max(end - start, overview.length_ns / 1000) / 10)} ↓`);
+  const link = make('a', '', `Show at ${momentText(start, Math.max(end - start, overview.length_ns / 100) / 100)} ↓`);
   link.href = `#finding-${index + 1}`;
   const words = make(
     'div',

@@ -129,7 +129,7 @@ class Painter {
       case Kind.POLL: return textColours[cell(piece, Column.NAME)].site;
       case Kind.SPAN: case Kind.ASYNC: return textColours[cell(piece, Column.NAME)].span;
       case Kind.INSTANT: return colours.muted;
-      case Kind.RUNNING: return colours.busy;
+      case Kind.RUNNING: return siteColours.size ? OTHER_SITE_COLOUR : colours.busy;
       case Kind.PREEMPTED: return colours.preempted;
     }
     if (piece.kind === Kind.BLOCKED || hasFlag(piece, Flag.IN_POLL)) return colours.blocked;
@@ -175,7 +175,7 @@ class Painter {
     const name = shortName(pieceName(piece));
     const label = width > 150 ? `${name} · ${durationText(piece.end - piece.start)}` : name;
     const from = Math.max(x, this.left) + 6;
-    this.write(colour === colours.blocked ? '#fff' : colours.ink, label, from, y + height / 2 - (height > Size.LANE ? 1 : 0), x + width - from - 3);
+    this.write(colour === colours.blocked ? '#fff' : colours.ink, label, from, y + height / 2 - (height > Size.LANE ? 2 : 0), x + width - from - 3);
   }
 
   /** Thin pieces become one bar for each pixel, as tall as the share of it that they cover. @param {Lane} lane */

@@ -297,10 +297,11 @@ function showLegend() {
   for (const piece of pieces) {
     kinds.add(piece.kind !== Kind.PREEMPTED && hasFlag(piece, Flag.IN_POLL) ? Kind.BLOCKED : piece.kind);
   }
+  const runs = kinds.has(Kind.RUNNING);
   /** @type {[shown: boolean, label: string, colour: string][]} */
   const states = [
-    [overview.stats.sites.length > siteColours.size, 'other tasks', OTHER_SITE_COLOUR],
-    [kinds.has(Kind.RUNNING) && !siteColours.size, 'running', 'var(--busy)'],
+    [overview.stats.sites.length > siteColours.size || (runs && siteColours.size > 0), 'other work', OTHER_SITE_COLOUR],
+    [runs && !siteColours.size, 'running', 'var(--busy)'],
     [kinds.has(Kind.BLOCKED), 'blocked', 'var(--blocked)'],
     [kinds.has(Kind.PREEMPTED), 'preempted', 'var(--preempted)'],
     [kinds.has(Kind.IDLE) || kinds.has(Kind.OFF_CPU), 'idle', 'var(--idle)'],
