@@ -23,7 +23,7 @@ const char trace_path[] = "shim.bobbin";
 
 Words recorded(Words words)
 {
-    words.insert(words.begin(), {bench::command(), "record", "-o", trace_path, "--"});
+    words.insert(words.begin(), {bench::command(), "record", "-q", "-o", trace_path, "--"});
     return words;
 }
 

@@ -21,10 +21,19 @@ static void run_contexts()
     std::printf("%d\n", steps);
 }
 
+static std::atomic<int> finished;
+
+extern "C" void fiber_body(boost::fibers::barrier *everyone)
+{
+    boost::this_fiber::yield();
+    boost::this_fiber::sleep_for(std::chrono::milliseconds(1));
+    everyone->wait();
+    finished++;
+}
+
 static void run_fibers()
 {
     boost::fibers::barrier everyone(20), threads(2);
-    std::atomic<int> finished{0};
     auto share = [] {
         boost::fibers::use_scheduling_algorithm<boost::fibers::algo::shared_work>();
     };
@@ -34,13 +43,9 @@ static void run_fibers()
     });
     share();
     boost::fibers::fiber fibers[20];
-    for (auto &fiber : fibers)
-        fiber = boost::fibers::fiber([&] {
-            boost::this_fiber::yield();
-            boost::this_fiber::sleep_for(std::chrono::milliseconds(1));
-            everyone.wait();
-            finished++;
-        });
+    fibers[0] = boost::fibers::fiber([&] { fiber_body(&everyone); });
+    for (int i = 1; i < 20; i++)
+        fibers[i] = boost::fibers::fiber(fiber_body, &everyone);
     for (auto &fiber : fibers)
         fiber.join();
     threads.wait();

@@ -41,6 +41,8 @@ test_boost_fibers_have_their_yields_and_wakes() {
     equal "$(tasks)" "20 20 20 0"
     equal "$(count poll_end '.fields.outcome | . == 1 or . == "yielded"')" 20
     equal "$(count wake_from '.fields.source == "timer"')" 20
+    equal "$(ask '[of("task_spawn").fields.function] | group_by(.) | map(length) | sort')" '[1,19]'
+    [ "$(named_after fiber_body)" -ge $((19 * 3)) ]
     # Every poll follows a spawn, a yield, a timer or a wake.
     equal "$(count poll_start)" $((60 + $(count wake)))
 }

@@ -1,5 +1,7 @@
 /* Adapts Boost.Context, whose switches give polls, and Boost.Fiber, whose scheduler adds spawns,
  * wakes and yields. What the shim knows of a fiber lies at the top of the fiber's own stack. */
+#include <string.h>
+
 #include "preload/shim.h"
 
 struct transfer {
@@ -31,8 +33,7 @@ _Static_assert(sizeof(struct fiber) <= FIBER_BYTES, "a fiber's state must fit it
 /* From a new context's handle up to its struct fiber. */
 static _Atomic ptrdiff_t handle_offset;
 
-BB_NAMED(context_site, "boost::context");
-BB_NAMED(fiber_site, "boost::fibers::fiber");
+BB_NAMED(site, "boost::context");
 BB_NAMED(timer_source, "timer");
 static struct bb_pool pool = {.name.name = "boost::fibers"};
 
@@ -41,11 +42,11 @@ static const void *record_of(const struct fiber *fiber)
     return (const char *)fiber + FIBER_BYTES + RECORD_GAP;
 }
 
-static void spawn(struct fiber *fiber, struct bb_call *site)
+static void spawn(struct fiber *fiber, const void *function)
 {
     fiber->stage = LIVE;
     fiber->runnable = true;
-    fiber->task = bb_task_spawn(site, (const void *)fiber->entry);
+    fiber->task = bb_task_spawn(&site, function ? function : (const void *)fiber->entry);
 }
 
 /* A fiber may resume on another thread, so these must not share a cached address of bb_thread with
@@ -56,7 +57,7 @@ __attribute__((noinline)) static void enter(struct fiber *const *resumed)
     if (!fiber)
         return;
     if (fiber->stage == UNSTARTED)
-        spawn(fiber, &context_site);
+        spawn(fiber, NULL);
     if (fiber->stage != LIVE)
         return;
     atomic_store_explicit(&fiber->runnable, false, memory_order_relaxed);
@@ -153,13 +154,32 @@ BB_EARLY static struct fiber *fiber_of(void *context)
     return NULL;
 }
 
+/* A lambda shows in the name of the fiber's entry template, but a plain function is only a value.
+ * The context's type says whether it holds one. That follows the base class, which ends in a
+ * deadline, at first the latest possible, and a word of flags. */
+BB_EARLY static const void *plain_function_of(void *const *context)
+{
+    enum { MAX_BASE_WORDS = 30 };
+    static const char prefix[] = "N5boost6fibers14worker_contextI";
+    const char *const *type_info = ((const char *const *const *)context[0])[-1];
+    if (!type_info || strncmp(type_info[1], prefix, strlen(prefix)) != 0)
+        return NULL;
+    const char *callable = type_info[1] + strlen(prefix);
+    if (callable[strspn(callable, "RKP")] != 'F')
+        return NULL;
+    for (size_t i = 1; i < MAX_BASE_WORDS; i++)
+        if ((intptr_t)context[i] == INT64_MAX)
+            return bb_module_of(context[i + 2]) ? context[i + 2] : NULL;
+    return NULL;
+}
+
 /* It is attached again each time that it moves to another thread. */
 SCHEDULER(attach_worker, "21attach_worker_contextEPNS0_7contextE")
 {
     struct fiber *fiber = fiber_of(arguments[1].pointer);
     bb_pool_join(&pool);
     if (fiber && fiber->stage == UNSTARTED)
-        spawn(fiber, &fiber_site);
+        spawn(fiber, plain_function_of(arguments[1].pointer));
     return PROCEED(attach_worker);
 }
 
