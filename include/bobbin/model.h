@@ -300,6 +300,8 @@ struct bobbin_observer {
     int (*mark)(void *context, const struct bobbin_mark *mark);
     int (*flow)(void *context, const struct bobbin_flow *flow);
     int (*gap)(void *context, const struct bobbin_gap *gap);
+    /* task_state is not called for a shorter interval, unless that is unfinished. */
+    int64_t least_task_interval_ns;
 };
 
 /* What the present run has met so far, or what the last one met. */

@@ -144,7 +144,7 @@ struct bb_process {
     } code;            /* outlasts a complete run */
 };
 
-enum { BB_THREAD_CACHE = 256 };
+enum { BB_THREAD_CACHE = 256, BB_TASK_CACHE_BITS = 12 };
 
 struct bb_cached_thread {
     const struct bobbin_thread *key;
@@ -182,6 +182,7 @@ struct bobbin_model {
     struct bb_process *active;
     struct bb_thread *first_exited, *last_exited;
     struct bb_cached_thread thread_cache[BB_THREAD_CACHE];
+    struct bb_task *task_cache[1 << BB_TASK_CACHE_BITS];
 
     /* These outlast a run. */
     struct bobbin_decoder *decoder;

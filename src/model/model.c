@@ -158,11 +158,10 @@ static inline struct bb_thread *thread_of(struct bobbin_model *model,
     return place->thread;
 }
 
-static int visit(void *context, const struct bobbin_event *event)
+BB_ALWAYS_INLINE int apply(struct bobbin_model *model, const struct bobbin_event *event,
+                           uint32_t kind)
 {
     static const struct bobbin_thread nobody = {.size = sizeof nobody};
-    struct bobbin_model *model = context;
-    uint32_t kind = event->schema->kind < BB_KIND_COUNT ? event->schema->kind : BOBBIN_KIND_USER;
     enum role role = kinds[kind].role;
 
     model->restoring = event->flags & BOBBIN_EVENT_CHECKPOINT ? BOBBIN_RESTORED : 0;
@@ -192,6 +191,19 @@ static int visit(void *context, const struct bobbin_event *event)
     BB_TELL(model, event, event, (struct bobbin_model_thread *)thread);
     kinds[kind].handle(model, thread, event);
     return model->status;
+}
+
+/* The kind is unpredictable. Branching on it first makes the miss cheap, and the rest constant. */
+static int visit(void *model, const struct bobbin_event *event)
+{
+    uint32_t kind = event->schema->kind;
+    if (kind == BOBBIN_KIND_POLL_START)
+        return apply(model, event, BOBBIN_KIND_POLL_START);
+    if (kind == BOBBIN_KIND_POLL_END)
+        return apply(model, event, BOBBIN_KIND_POLL_END);
+    if (kind == BOBBIN_KIND_WAKE)
+        return apply(model, event, BOBBIN_KIND_WAKE);
+    return apply(model, event, kind < BB_KIND_COUNT ? kind : BOBBIN_KIND_USER);
 }
 
 static void finish(struct bobbin_model *model)
@@ -240,6 +252,7 @@ static void release_run(struct bobbin_model *model)
     bb_vector_free(&model->items);
     bb_vector_free(&model->merged);
     bb_map_free(&model->tasks);
+    memset(model->task_cache, 0, sizeof model->task_cache);
     bb_map_free(&model->asyncs);
     bb_model_free_values(&model->flows);
     bb_model_free_values(&model->objects);

@@ -7,15 +7,28 @@
 
 enum { MAX_HIDDEN_TASKS = 1 << 15 };
 
-static struct bb_task *find(const struct bobbin_model *model, const struct bb_thread *thread,
-                            uint64_t id)
+/* Fibonacci hashing spreads counters and arrays of tasks, the usual ids, with few collisions. */
+static inline struct bb_task **cache_place(struct bobbin_model *model, uint64_t id)
 {
-    return bb_map_get_pointer(&model->tasks, id, (uintptr_t)thread->seen.process);
+    return &model->task_cache[id * 0x9e3779b97f4a7c15U >> (64 - BB_TASK_CACHE_BITS)];
+}
+
+BB_ALWAYS_INLINE struct bb_task *find(struct bobbin_model *model, const struct bb_thread *thread,
+                                      uint64_t id)
+{
+    struct bb_task **place = cache_place(model, id);
+    struct bb_task *task = *place;
+    if (BB_LIKELY(task && task->seen.id == id && task->seen.process == thread->seen.process))
+        return task;
+    task = bb_map_get_pointer(&model->tasks, id, (uintptr_t)thread->seen.process);
+    return task ? *place = task : NULL;
 }
 
 static void forget(struct bobbin_model *model, struct bb_task *task)
 {
     task->ended = true;
+    if (*cache_place(model, task->seen.id) == task)
+        *cache_place(model, task->seen.id) = NULL;
     bb_map_remove(&model->tasks, task->seen.id, (uintptr_t)task->seen.process);
 }
 
@@ -57,6 +70,7 @@ static struct bb_task *create(struct bobbin_model *model, struct bb_thread *thre
         .epoch = bb_epoch(model, thread->seen.process),
         .holds = 1,
     };
+    *cache_place(model, id) = task;
     bb_model_check(model,
                    bb_map_put_pointer(&model->tasks, id, (uintptr_t)thread->seen.process, task));
     return task;
@@ -129,7 +143,8 @@ BB_ALWAYS_INLINE void move(struct bobbin_model *model, struct bb_task *task, uin
 {
     if (time_ns > task->seen.since_ns) {
         task->seen.state_ns[task->seen.state] += time_ns - task->seen.since_ns;
-        if (model->observer.task_state)
+        if (model->observer.task_state &&
+            (time_ns - task->seen.since_ns >= model->observer.least_task_interval_ns || flags))
             report(model, task, time_ns, flags, thread, wake);
         task->seen.since_ns = time_ns;
     }
