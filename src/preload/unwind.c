@@ -2,13 +2,14 @@
  * takes a mutex once a JIT has registered code, and crashes on a table that is wrong. */
 #include "preload/unwind.h"
 
+#include <gnu/libc-version.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "preload/memo.h"
 #include "preload/shim.h"
 
-enum { PAGE_BYTES = 4096, MAX_OWN_FRAMES = 8, MAX_FRAME_BYTES = 1 << 22 };
+enum { PAGE_BYTES = 4096, MAX_OWN_FRAMES = 12, MAX_FRAME_BYTES = 1 << 22 };
 
 struct frame {
     uint64_t pc;
@@ -60,15 +61,33 @@ BB_EARLY static bool load(uint64_t cfa, int64_t slot, uint64_t *word)
     return true;
 }
 
-static bool step(struct frame *frame)
+/* The C library's frames are nearly always the start of the thread, so a stack ends at them. */
+BB_COLD static union bb_unwind_rule learn_rule(uint64_t pc)
 {
     /* A return address may lie past the end of the function that made the call. */
-    uint64_t key = bb_memo_key(0, frame->pc);
+    union bb_unwind_rule rule = bb_unwind_rule_at(pc - 1);
+    if (rule.base == BB_BASE_NONE)
+        return rule;
+    uintptr_t module = bb_module_of(bb_pointer(pc));
+    if (module == bb_module_of((const void *)gnu_get_libc_version))
+        return (union bb_unwind_rule){.base = BB_BASE_NONE, .is_hidden = true};
+    rule.is_hidden = module == bb_module_of((const void *)learn_rule);
+    return rule;
+}
+
+static union bb_unwind_rule rule_for(uint64_t pc)
+{
+    uint64_t key = bb_memo_key(0, pc);
     union bb_unwind_rule rule = {.bits = bb_memo_get(&rules, key)};
     if (BB_UNLIKELY(!rule.bits)) {
-        rule = bb_unwind_rule_at(frame->pc - 1);
+        rule = learn_rule(pc);
         bb_memo_put(&rules, key, rule.bits);
     }
+    return rule;
+}
+
+BB_ALWAYS_INLINE bool step(struct frame *frame, union bb_unwind_rule rule)
+{
     if (rule.base == BB_BASE_NONE)
         return false;
     uint64_t base =
@@ -102,12 +121,14 @@ size_t bb_unwind(const void *caller, uint64_t *frames, size_t capacity)
         stack_high = page + PAGE_BYTES;
     }
 
+    size_t depth = 0;
+    for (size_t steps = 0; steps < capacity + MAX_OWN_FRAMES; steps++) {
+        union bb_unwind_rule rule = rule_for(frame.pc);
+        if (depth ? !rule.is_hidden : frame.pc == (uintptr_t)caller)
+            frames[depth++] = frame.pc;
+        if (depth == capacity || !step(&frame, rule))
+            break;
+    }
     frames[0] = (uintptr_t)caller;
-    for (int own = 0; frame.pc != frames[0]; own++)
-        if (own == MAX_OWN_FRAMES || !step(&frame))
-            return 1;
-    size_t depth = 1;
-    while (depth < capacity && step(&frame))
-        frames[depth++] = frame.pc;
-    return depth;
+    return BB_MAX(depth, 1);
 }

@@ -5,7 +5,8 @@
 #include "base/base.h"
 
 /* Fills in return addresses from `caller`, which must be one of this thread's, outwards. Gives
- * their number, at least 1. It stops at a signal frame, and at code with no unwind table. */
+ * their number, at least 1. It leaves out the shim's frames, and stops at the C library's and at
+ * code with no unwind table. */
 size_t bb_unwind(const void *caller, uint64_t *frames, size_t capacity);
 
 /* Call when code may have been unloaded. */
@@ -18,7 +19,8 @@ union bb_unwind_rule {
         int32_t cfa_offset;
         int16_t return_slot; /* in words from the CFA; 0 if the stack ends here */
         int8_t frame_slot;   /* likewise for the frame pointer; 0 if it is unchanged */
-        uint8_t base;        /* enum bb_unwind_base */
+        uint8_t base : 7;    /* enum bb_unwind_base */
+        bool is_hidden : 1;  /* the frame is left out of stacks */
     };
     uint64_t bits;
 };

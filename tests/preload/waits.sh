@@ -11,7 +11,7 @@ test_every_wait_has_its_call_reason_stack_and_waker() {
         as $event ({};
             if $event.type == "park" then {park: $event.fields, wakes: []}
             elif $event.type == "notify" then .wakes += [$event.fields] else . end;
-            select($event.type == "unpark" and (.park.stack | length) > 2)
+            select($event.type == "unpark" and (.park.stack | length) > 0)
             | ($event.fields.object // .park.object) as $object
             | "\(.park.call) \(.park.reason) \(first(.wakes[] | select(.object == $object)).call // "none")"
         )' | sed 's/ idle / 0 /; s/ io / 2 /; s/ blocked / 3 /' >seen
