@@ -67,7 +67,9 @@ include src/arena/local.mk
 include src/flusher/local.mk
 include src/flusher/kernel.mk
 include src/record/local.mk
+if ENABLE_SHARED
 include src/preload/local.mk
+endif
 include src/import/local.mk
 include src/symbols/local.mk
 include src/model/local.mk

@@ -42,6 +42,7 @@ AM_CONDITIONAL([ENABLE_TESTS], [test "$enable_tests" = yes])
 AM_CONDITIONAL([ENABLE_BENCHMARKS], [test "$enable_benchmarks" = yes])
 AM_CONDITIONAL([ENABLE_EXAMPLES], [test "$enable_examples" = yes])
 AM_CONDITIONAL([ENABLE_ADAPTERS], [test "$enable_adapters" = yes])
+AM_CONDITIONAL([ENABLE_SHARED], [test "$enable_shared" = yes])
 AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 dnl Only examples and tests use these runtimes: the adapters need none of their headers.
