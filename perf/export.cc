@@ -153,7 +153,7 @@ BENCH(export_chrome, {"export/Chrome JSON", "M events/s", {bench::at_least(3)}})
     uint64_t polls = 0, arrows = 0;
     std::ifstream file("out.json");
     for (std::string line; std::getline(file, line);) {
-        polls += line.find("\"cat\":\"poll\"") != std::string::npos;
+        polls += strstr(line.c_str(), "\"cat\":\"poll\"") != nullptr;
         arrows += line.rfind("{\"ph\":\"f\"", 0) == 0;
     }
     bench::check(polls == ROUNDS && arrows == ROUNDS,

@@ -9,46 +9,113 @@
 /* Parents precede their children in the file, unless too many children would wait in memory. */
 enum { HELD_LIMIT_BYTES = 256 * BB_KIB, ALL_HELD_LIMIT_BYTES = 16 * BB_MIB };
 
+/* JSON that is likely to be needed again. A copy of fixed size has no branch to mispredict. */
+struct phrase {
+    uint64_t key;
+    uint8_t length; /* 0 in a free one */
+    char text[55];
+};
+
+enum { PHRASES = 512 };
+
 struct chrome {
     struct bb_canvas canvas;
     size_t held_bytes;
     struct bb_spool spool;
     struct bb_stream samples;
     struct bb_pen sample;
+    struct bb_pen key;
+    struct phrase strings[PHRASES]; /* by hash */
+    struct phrase places[PHRASES];  /* by pid and tid */
 };
 
-BB_ALWAYS_INLINE void put_place(struct bb_pen *pen, int32_t pid, int32_t tid, uint64_t time_ns)
+BB_ALWAYS_INLINE bool recall(struct bb_pen *pen, const struct phrase *phrase, uint64_t key)
 {
-    bb_pen_put(pen, "\"pid\":");
-    bb_pen_uint(pen, (uint64_t)pid);
-    bb_pen_put(pen, ",\"tid\":");
-    bb_pen_uint(pen, (uint64_t)tid);
-    bb_pen_put(pen, ",\"ts\":");
+    uint8_t *room =
+        phrase->key == key && phrase->length ? bb_pen_room(pen, sizeof phrase->text) : NULL;
+    if (BB_UNLIKELY(!room))
+        return false;
+    pen->count += phrase->length;
+    memcpy(room, phrase->text, sizeof phrase->text);
+    return true;
+}
+
+/* Keeps what the pen wrote from `start` on. */
+static void remember(const struct bb_pen *pen, size_t start, struct phrase *phrase, uint64_t key)
+{
+    if (pen->failed || pen->count - start > sizeof phrase->text)
+        return;
+    *phrase = (struct phrase){.key = key, .length = (uint8_t)(pen->count - start)};
+    memcpy(phrase->text, pen->items + start, phrase->length);
+}
+
+BB_ALWAYS_INLINE void put_string(struct chrome *chrome, struct bb_pen *pen,
+                                 const struct bobbin_text *text)
+{
+    struct phrase *phrase = &chrome->strings[text->hash / 2 % PHRASES];
+    if (recall(pen, phrase, text->hash))
+        return;
+    size_t start = pen->count;
+    bb_pen_json_text(pen, text);
+    if (text->hash)
+        remember(pen, start, phrase, text->hash);
+}
+
+BB_ALWAYS_INLINE void put_place(struct chrome *chrome, struct bb_pen *pen, int32_t pid, int32_t tid,
+                                uint64_t time_ns)
+{
+    uint64_t key = (uint64_t)pid << 32 | (uint32_t)tid;
+    struct phrase *phrase = &chrome->places[((uint32_t)pid * 31 + (uint32_t)tid) % PHRASES];
+    if (!recall(pen, phrase, key)) {
+        size_t start = pen->count;
+        bb_pen_put(pen, "\"pid\":");
+        bb_pen_uint(pen, (uint64_t)pid);
+        bb_pen_put(pen, ",\"tid\":");
+        bb_pen_uint(pen, (uint64_t)tid);
+        bb_pen_put(pen, ",\"ts\":");
+        remember(pen, start, phrase, key);
+    }
     bb_pen_fixed(pen, time_ns, 3);
 }
 
 /* Starts an event, and leaves it open. `thread` is any track that has a tid. */
-static void put_event(struct bb_pen *pen, char phase, const struct bb_track *thread,
-                      uint64_t time_ns, const struct bobbin_text *name,
-                      const struct bobbin_text *category)
+static void put_event(struct chrome *chrome, struct bb_pen *pen, char phase,
+                      const struct bb_track *thread, uint64_t time_ns,
+                      const struct bobbin_text *name, const struct bobbin_text *category)
 {
-    bb_pen_bytes(pen, (char[]){',', '\n', '{', '"', 'p', 'h', '"', ':', '"', phase, '"', ','}, 12);
-    put_place(pen, thread->pid, thread->tid, time_ns);
+    bb_pen_put(pen, ",\n{\"ph\":\"");
+    bb_pen_bytes(pen, &phase, 1);
+    bb_pen_put(pen, "\",");
+    put_place(chrome, pen, thread->pid, thread->tid, time_ns);
     bb_pen_put(pen, ",\"name\":");
-    bb_pen_json_text(pen, name);
+    put_string(chrome, pen, name);
     if (category) {
         bb_pen_put(pen, ",\"cat\":");
-        bb_pen_json_text(pen, category);
+        put_string(chrome, pen, category);
     }
 }
 
-static void end_event(struct bb_pen *pen, const struct bobbin_list *args)
+static void end_event(struct chrome *chrome, struct bb_pen *pen, const struct bobbin_list *args)
 {
-    if (args && args->count) {
-        bb_pen_put(pen, ",\"args\":");
-        bb_pen_json_value(pen, &(struct bobbin_item){BOBBIN_MAP, {.list = args}});
+    if (!args || !args->count) {
+        bb_pen_put(pen, "}");
+        return;
     }
-    bb_pen_put(pen, "}");
+    bb_pen_put(pen, ",\"args\":");
+    for (size_t i = 0; i < args->count; i += 2) {
+        const struct bobbin_item *item = &args->items[i + 1];
+        struct bobbin_text key = bb_key_text(&args->items[i], &chrome->key);
+        bb_pen_bytes(pen, i ? "," : "{", 1);
+        put_string(chrome, pen, &key);
+        bb_pen_put(pen, ":");
+        if (item->type == BOBBIN_U64)
+            bb_pen_uint(pen, item->value.u64);
+        else if (item->type == BOBBIN_NAME && item->value.text)
+            put_string(chrome, pen, item->value.text);
+        else
+            bb_pen_json_value(pen, item);
+    }
+    bb_pen_put(pen, "}}");
 }
 
 /* Viewers drop async and flow events that have no category. */
@@ -58,12 +125,12 @@ static const struct bobbin_text *or_default(const struct bobbin_text *category)
     return category && category->length ? category : &fallback;
 }
 
-static void put_arrow_end(struct bb_pen *pen, const struct bb_track *thread, uint64_t time_ns,
-                          const struct bb_arrow_end *arrow)
+static void put_arrow_end(struct chrome *chrome, struct bb_pen *pen, const struct bb_track *thread,
+                          uint64_t time_ns, const struct bb_arrow_end *arrow)
 {
     if (!arrow->id)
         return;
-    put_event(pen, arrow->is_head ? 'f' : 's', thread, time_ns, arrow->name,
+    put_event(chrome, pen, arrow->is_head ? 'f' : 's', thread, time_ns, arrow->name,
               or_default(arrow->category));
     bb_pen_put(pen, ",\"id\":\"");
     bb_pen_hex(pen, arrow->id);
@@ -72,13 +139,13 @@ static void put_arrow_end(struct bb_pen *pen, const struct bb_track *thread, uin
     bb_pen_put(pen, "\"}");
 }
 
-static void end_async_event(struct bb_pen *pen, const struct bb_track *track,
+static void end_async_event(struct chrome *chrome, struct bb_pen *pen, const struct bb_track *track,
                             const struct bobbin_list *args)
 {
     bb_pen_put(pen, ",\"id2\":{\"local\":\"");
     bb_pen_hex(pen, track->id);
     bb_pen_put(pen, "\"}");
-    end_event(pen, args);
+    end_event(chrome, pen, args);
 }
 
 static bool has_room(const struct chrome *chrome, const struct bb_open_bar *parent,
@@ -99,14 +166,14 @@ static int write_bar(void *canvas, const struct bb_bar *bar)
     size_t count_before = pen->count;
 
     if (is_async) {
-        put_event(pen, 'b', bar->home, bar->start_ns, bar->name, or_default(bar->category));
-        end_async_event(pen, bar->track, &bar->args);
+        put_event(chrome, pen, 'b', bar->home, bar->start_ns, bar->name, or_default(bar->category));
+        end_async_event(chrome, pen, bar->track, &bar->args);
     } else {
-        put_event(pen, 'X', bar->track, bar->start_ns, bar->name, bar->category);
+        put_event(chrome, pen, 'X', bar->track, bar->start_ns, bar->name, bar->category);
         bb_pen_put(pen, ",\"dur\":");
         bb_pen_fixed(pen, bar->end_ns - bar->start_ns, 3);
-        end_event(pen, &bar->args);
-        put_arrow_end(pen, bar->track, bar->start_ns, &bar->arrow);
+        end_event(chrome, pen, &bar->args);
+        put_arrow_end(chrome, pen, bar->track, bar->start_ns, &bar->arrow);
     }
     if (bar->open)
         bb_pen_join(pen, &bar->open->held);
@@ -115,8 +182,8 @@ static int write_bar(void *canvas, const struct bb_bar *bar)
         return bb_pen_check(pen);
 
     size_t end_start = pen->count;
-    put_event(pen, 'e', bar->home, bar->end_ns, bar->name, or_default(bar->category));
-    end_async_event(pen, bar->track, NULL);
+    put_event(chrome, pen, 'e', bar->home, bar->end_ns, bar->name, or_default(bar->category));
+    end_async_event(chrome, pen, bar->track, NULL);
     /* An end must not follow the next bar's start, so it is held only if that will be too. */
     if (holds && bar->end_ns > bar->start_ns && !has_room(chrome, bar->parent, 0)) {
         bb_pen_bytes(chrome->canvas.out, pen->items + end_start, pen->count - end_start);
@@ -128,28 +195,29 @@ static int write_bar(void *canvas, const struct bb_bar *bar)
 
 static int write_dot(void *canvas, const struct bb_dot *dot)
 {
-    (void)canvas;
+    struct chrome *chrome = canvas;
     struct bb_pen *pen = dot->pen;
     if (dot->track->kind == BB_TRACK_ASYNC) {
-        put_event(pen, 'n', dot->home, dot->time_ns, dot->name, or_default(dot->category));
-        end_async_event(pen, dot->track, &dot->args);
+        put_event(chrome, pen, 'n', dot->home, dot->time_ns, dot->name, or_default(dot->category));
+        end_async_event(chrome, pen, dot->track, &dot->args);
         return bb_pen_check(pen);
     }
     /* An arrow can only end in a slice, so a spot for one is a slice of no length. */
-    put_event(pen, dot->arrow.id ? 'X' : 'i', dot->track, dot->time_ns, dot->name, dot->category);
+    put_event(chrome, pen, dot->arrow.id ? 'X' : 'i', dot->track, dot->time_ns, dot->name,
+              dot->category);
     if (dot->arrow.id)
         bb_pen_put(pen, ",\"dur\":0");
     else
         bb_pen_bytes(pen, (char[]){',', '"', 's', '"', ':', '"', "tpg"[dot->scope], '"'}, 8);
-    end_event(pen, &dot->args);
-    put_arrow_end(pen, dot->track, dot->time_ns, &dot->arrow);
+    end_event(chrome, pen, &dot->args);
+    put_arrow_end(chrome, pen, dot->track, dot->time_ns, &dot->arrow);
     return bb_pen_check(pen);
 }
 
 static int write_arrow(void *canvas, const struct bb_dot *dot)
 {
-    (void)canvas;
-    put_arrow_end(dot->pen, dot->track, dot->time_ns, &dot->arrow);
+    struct chrome *chrome = canvas;
+    put_arrow_end(chrome, dot->pen, dot->track, dot->time_ns, &dot->arrow);
     return bb_pen_check(dot->pen);
 }
 
@@ -166,22 +234,24 @@ static struct bb_track thread_for(const struct bb_track *track)
 static int write_counter(void *canvas, struct bb_track *track, uint64_t time_ns,
                          struct bobbin_item value)
 {
-    struct bb_pen *out = ((struct bb_canvas *)canvas)->out;
+    struct chrome *chrome = canvas;
+    struct bb_pen *out = chrome->canvas.out;
     if (value.type == BOBBIN_F64 && !isfinite(value.value.f64))
         return 0;
     struct bb_track thread = thread_for(track);
-    put_event(out, 'C', &thread, time_ns, &track->full_name, NULL);
+    put_event(chrome, out, 'C', &thread, time_ns, &track->full_name, NULL);
     bb_pen_put(out, ",\"args\":{\"value\":");
     bb_pen_json_value(out, &value);
     bb_pen_put(out, "}}");
     return bb_pen_check(out);
 }
 
-static void put_metadata_start(struct bb_pen *out, const struct bb_track *track, const char *what)
+static void put_metadata_start(struct chrome *chrome, struct bb_pen *out,
+                               const struct bb_track *track, const char *what)
 {
     bb_pen_put(out, track->id == 1 && strcmp(what, "name") == 0 ? "\n" : ",\n");
     bb_pen_put(out, "{\"ph\":\"M\",");
-    put_place(out, track->pid, track->tid ? track->tid : track->pid, 0);
+    put_place(chrome, out, track->pid, track->tid ? track->tid : track->pid, 0);
     bb_pen_put(out, track->tid ? ",\"name\":\"thread_" : ",\"name\":\"process_");
     bb_pen_put(out, what);
     bb_pen_put(out, "\",\"args\":{\"");
@@ -191,15 +261,16 @@ static void put_metadata_start(struct bb_pen *out, const struct bb_track *track,
 
 static int write_track(void *canvas, struct bb_track *track)
 {
-    struct bb_pen *out = ((struct bb_canvas *)canvas)->out;
+    struct chrome *chrome = canvas;
+    struct bb_pen *out = chrome->canvas.out;
     if (track->kind == BB_TRACK_ASYNC || track->kind == BB_TRACK_COUNTER)
         return 0;
     if (track->kind == BB_TRACK_THREAD && !track->process->user)
         track->process->user = track;
-    put_metadata_start(out, track, "name");
+    put_metadata_start(chrome, out, track, "name");
     bb_pen_json_text(out, &track->full_name);
     bb_pen_put(out, "}}");
-    put_metadata_start(out, track, "sort_index");
+    put_metadata_start(chrome, out, track, "sort_index");
     bb_pen_int(out, track->rank);
     bb_pen_put(out, "}}");
     return bb_pen_check(out);
@@ -210,7 +281,7 @@ static int write_sample(void *canvas, const struct bb_sample *sample)
     struct chrome *chrome = canvas;
     struct bb_pen *pen = &chrome->sample;
     bb_pen_put(pen, bb_stream_is_empty(&chrome->samples) ? "\n{" : ",\n{");
-    put_place(pen, sample->thread->pid, sample->thread->tid, sample->time_ns);
+    put_place(chrome, pen, sample->thread->pid, sample->thread->tid, sample->time_ns);
     bb_pen_put(pen, ",\"name\":\"cpu\",\"cpu\":0,\"weight\":");
     bb_pen_put(pen, sample->off_cpu ? "0,\"sf\":" : "1,\"sf\":");
     bb_pen_uint(pen, sample->call + 1);
@@ -278,6 +349,7 @@ static void release(void *canvas)
     bb_spool_close(&chrome->spool);
     bb_stream_free(&chrome->samples);
     bb_vector_free(&chrome->sample);
+    bb_vector_free(&chrome->key);
 }
 
 const struct bb_painter bb_chrome_painter = {

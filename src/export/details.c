@@ -72,7 +72,7 @@ int bb_details_begin(struct bb_details *details, const struct bobbin_model_threa
     return 0;
 }
 
-static bool is_own_key(const struct bb_details *details, const struct bobbin_text *word)
+bool bb_details_has_own(const struct bb_details *details, const struct bobbin_text *word)
 {
     for (size_t i = 0; i < details->own_count; i += 2) {
         const struct bobbin_item *key = &details->items.items[i];
@@ -82,34 +82,6 @@ static bool is_own_key(const struct bb_details *details, const struct bobbin_tex
             return true;
     }
     return false;
-}
-
-void bb_details_add(struct bb_details *details, enum bb_word key, struct bobbin_item value)
-{
-    if (details->own_count && is_own_key(details, &details->words[key]))
-        return;
-    struct bobbin_item *items = details->items.items + details->items.count;
-    items[0] = (struct bobbin_item){BOBBIN_NAME, {.text = &details->words[key]}};
-    items[1] = value;
-    details->items.count += 2;
-}
-
-void bb_details_add_count(struct bb_details *details, enum bb_word key, uint64_t count)
-{
-    bb_details_add(details, key, (struct bobbin_item){BOBBIN_U64, {.u64 = count}});
-}
-
-void bb_details_add_flag(struct bb_details *details, enum bb_word key, bool is_set)
-{
-    if (is_set)
-        bb_details_add(details, key, (struct bobbin_item){BOBBIN_BOOL, {.u64 = 1}});
-}
-
-void bb_details_add_text(struct bb_details *details, enum bb_word key,
-                         const struct bobbin_text *text)
-{
-    if (text)
-        bb_details_add(details, key, (struct bobbin_item){BOBBIN_NAME, {.text = text}});
 }
 
 void bb_details_add_choice(struct bb_details *details, enum bb_word key, uint32_t value,

@@ -15,7 +15,8 @@
     X(DONE, "done")                                                                               \
     X(IDLE, "idle")                                                                               \
     X(SPIN, "spin")                                                                               \
-    X(IO, "io") X(PARKED_BLOCKED, "blocked") X(RING_FULL, "ring full") X(OUTPUT, "output")        \
+    X(IO, "io")                                                                                   \
+    X(PARKED_BLOCKED, "blocked") X(RING_FULL, "ring full") X(OUTPUT, "output")                    \
         X(NO_SLOT, "no slot") X(CORRUPT, "corrupt") X(KERNEL, "kernel") X(RUNNING, "running") X(  \
             QUEUED, "queued") X(WAITING, "waiting") X(UNKNOWN, "unknown") X(POLL, "poll")         \
             X(PARK, "park") X(WAKE, "wake") X(WOKEN, "woken") X(SPAWN, "spawn") X(QUEUE, "queue") \
@@ -55,11 +56,37 @@ void bb_details_init(struct bb_details *details);
 int bb_details_begin(struct bb_details *details, const struct bobbin_model_thread *thread,
                      const struct bobbin_list *args);
 
-void bb_details_add(struct bb_details *details, enum bb_word key, struct bobbin_item value);
-void bb_details_add_count(struct bb_details *details, enum bb_word key, uint64_t count);
-void bb_details_add_flag(struct bb_details *details, enum bb_word key, bool is_set);
-void bb_details_add_text(struct bb_details *details, enum bb_word key,
-                         const struct bobbin_text *text);
+bool bb_details_has_own(const struct bb_details *details, const struct bobbin_text *word);
+
+static inline void bb_details_add(struct bb_details *details, enum bb_word key,
+                                  struct bobbin_item value)
+{
+    if (details->own_count && bb_details_has_own(details, &details->words[key]))
+        return;
+    struct bobbin_item *items = details->items.items + details->items.count;
+    items[0] = (struct bobbin_item){BOBBIN_NAME, {.text = &details->words[key]}};
+    items[1] = value;
+    details->items.count += 2;
+}
+
+static inline void bb_details_add_count(struct bb_details *details, enum bb_word key,
+                                        uint64_t count)
+{
+    bb_details_add(details, key, (struct bobbin_item){BOBBIN_U64, {.u64 = count}});
+}
+
+static inline void bb_details_add_flag(struct bb_details *details, enum bb_word key, bool is_set)
+{
+    if (is_set)
+        bb_details_add(details, key, (struct bobbin_item){BOBBIN_BOOL, {.u64 = 1}});
+}
+
+static inline void bb_details_add_text(struct bb_details *details, enum bb_word key,
+                                       const struct bobbin_text *text)
+{
+    if (text)
+        bb_details_add(details, key, (struct bobbin_item){BOBBIN_NAME, {.text = text}});
+}
 
 /* Adds the word for a value of an enum, whose words run from first to last. */
 void bb_details_add_choice(struct bb_details *details, enum bb_word key, uint32_t value,

@@ -7,10 +7,12 @@
 
 #include "base/escape.h"
 
+enum { NUMBER_ROOM_BYTES = 32 };
+
 static const char hex_digits[] = "0123456789abcdef";
 
 /* The eight decimal digits of a value under 10^8, first digit lowest, found in parallel. */
-static uint64_t eight_digits(uint64_t value)
+BB_ALWAYS_INLINE uint64_t eight_digits(uint64_t value)
 {
     uint64_t fours = value / 10000 | value % 10000 << 32;
     uint64_t high = (fours * 10486 >> 20) & 0x7f0000007fU; /* each half / 100 */
@@ -19,26 +21,40 @@ static uint64_t eight_digits(uint64_t value)
     return high | (twos - high * 10) << 8;
 }
 
-static void put_last_digits(struct bb_pen *pen, uint64_t digits, unsigned count)
+/* These three write up to eight bytes past the end that they return. */
+
+BB_ALWAYS_INLINE uint8_t *put_last_digits(uint8_t *at, uint64_t digits, unsigned count)
 {
-    uint8_t *room = bb_pen_room(pen, sizeof digits);
-    if (!room)
-        return;
     digits = htole64((digits | 0x3030303030303030U) >> 8 * (8 - count));
-    memcpy(room, &digits, sizeof digits);
-    pen->count += count;
+    memcpy(at, &digits, sizeof digits);
+    return at + count;
+}
+
+BB_ALWAYS_INLINE uint8_t *put_short_number(uint8_t *at, uint64_t value)
+{
+    uint64_t digits = eight_digits(value);
+    return put_last_digits(at, digits,
+                           8 - (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8);
+}
+
+BB_ALWAYS_INLINE uint8_t *put_number(uint8_t *at, uint64_t value)
+{
+    const uint64_t group = 100000000;
+    if (value < group)
+        return put_short_number(at, value);
+    uint64_t high = value / group;
+    if (high < group)
+        at = put_short_number(at, high);
+    else
+        at = put_last_digits(put_short_number(at, high / group), eight_digits(high % group), 8);
+    return put_last_digits(at, eight_digits(value % group), 8);
 }
 
 void bb_pen_uint(struct bb_pen *pen, uint64_t value)
 {
-    const uint64_t group = 100000000;
-    if (value >= group) {
-        bb_pen_uint(pen, value / group);
-        put_last_digits(pen, eight_digits(value % group), 8);
-        return;
-    }
-    uint64_t digits = eight_digits(value);
-    put_last_digits(pen, digits, value ? 8 - (unsigned)__builtin_ctzll(digits) / 8 : 1);
+    uint8_t *at = bb_pen_room(pen, NUMBER_ROOM_BYTES);
+    if (at)
+        bb_pen_advance(pen, put_number(at, value));
 }
 
 void bb_pen_int(struct bb_pen *pen, int64_t value)
@@ -62,9 +78,12 @@ void bb_pen_hex(struct bb_pen *pen, uint64_t value)
 
 void bb_pen_fixed(struct bb_pen *pen, uint64_t value, unsigned decimals)
 {
-    bb_pen_uint(pen, decimals == 3 ? value / 1000 : value / 1000000);
-    bb_pen_put(pen, ".");
-    put_last_digits(pen, eight_digits(value % 1000000), decimals);
+    uint8_t *at = bb_pen_room(pen, NUMBER_ROOM_BYTES);
+    if (!at)
+        return;
+    at = put_number(at, decimals == 3 ? value / 1000 : value / 1000000);
+    *at = '.';
+    bb_pen_advance(pen, put_last_digits(at + 1, eight_digits(value % 1000000), decimals));
 }
 
 void bb_pen_double(struct bb_pen *pen, double value)
@@ -210,10 +229,8 @@ void bb_pen_json_value(struct bb_pen *pen, const struct bobbin_item *item)
     }
 }
 
-struct bobbin_text bb_key_text(const struct bobbin_item *key, struct bb_pen *scratch)
+struct bobbin_text bb_odd_key_text(const struct bobbin_item *key, struct bb_pen *scratch)
 {
-    if (BB_LIKELY((key->type == BOBBIN_NAME || key->type == BOBBIN_TEXT) && key->value.text))
-        return *key->value.text;
     scratch->count = 0;
     /* Keys within keys would be escaped again at each level, and double in size. */
     if (key->type == BOBBIN_LIST || key->type == BOBBIN_MAP)

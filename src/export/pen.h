@@ -14,7 +14,7 @@ struct bb_pen {
     bool failed;
 };
 
-/* Where the next bytes go, or NULL. The caller adds what it wrote to the count. */
+/* Where the next bytes go, or NULL. The caller then advances past what it wrote. */
 BB_ALWAYS_INLINE uint8_t *bb_pen_room(struct bb_pen *pen, size_t size_bytes)
 {
     if (BB_UNLIKELY(bb_vector_reserve(pen, pen->count + size_bytes) < 0)) {
@@ -24,12 +24,18 @@ BB_ALWAYS_INLINE uint8_t *bb_pen_room(struct bb_pen *pen, size_t size_bytes)
     return pen->items + pen->count;
 }
 
+BB_ALWAYS_INLINE void bb_pen_advance(struct bb_pen *pen, const uint8_t *end)
+{
+    pen->count = (size_t)(end - pen->items);
+}
+
 BB_ALWAYS_INLINE void bb_pen_bytes(struct bb_pen *pen, const void *bytes, size_t size_bytes)
 {
     uint8_t *room = size_bytes ? bb_pen_room(pen, size_bytes) : NULL;
     if (room) {
+        pen->count +=
+            size_bytes; /* first, since the compiler must assume that the copy changes it */
         memcpy(room, bytes, size_bytes);
-        pen->count += size_bytes;
     }
 }
 
@@ -70,8 +76,15 @@ void bb_pen_json_text(struct bb_pen *pen, const struct bobbin_text *text);
 /* Any value as JSON. What JSON has no form for, such as bytes or NaN, becomes a string. */
 void bb_pen_json_value(struct bb_pen *pen, const struct bobbin_item *item);
 
+struct bobbin_text bb_odd_key_text(const struct bobbin_item *key, struct bb_pen *scratch);
+
 /* A map's key as plain text, whatever its type. The text lasts until the scratch pen's next use. */
-struct bobbin_text bb_key_text(const struct bobbin_item *key, struct bb_pen *scratch);
+static inline struct bobbin_text bb_key_text(const struct bobbin_item *key, struct bb_pen *scratch)
+{
+    if (BB_LIKELY((key->type == BOBBIN_NAME || key->type == BOBBIN_TEXT) && key->value.text))
+        return *key->value.text;
+    return bb_odd_key_text(key, scratch);
+}
 
 /* Text with no hash, from a string literal or from all that a pen holds. */
 #define BB_TEXT(literal)                   \

@@ -79,6 +79,9 @@ enum { CHILDREN_BY_RANK = 3, BY_RANK = 1, USER_MODE = 2, REALTIME = 1, TRACE_CLO
 /* Later names go inline, so that a program that never repeats one costs no memory. */
 enum { MAX_INTERNED = 1 << 17 };
 
+/* Enough for the fields that are written in one go. */
+enum { FIELDS_ROOM_BYTES = 64 };
+
 struct perfetto {
     struct bb_canvas canvas;
     uint64_t origin_ns;
@@ -203,12 +206,36 @@ static void put_value(struct perfetto *perfetto, const struct bobbin_item *item)
     }
 }
 
+/* Most annotations are a known key with a count or a known word. Says whether this was one. */
+BB_ALWAYS_INLINE bool put_plain_annotation(struct perfetto *perfetto, unsigned field,
+                                           uint64_t key_hash, const struct bobbin_item *item)
+{
+    bool is_word = item->type == BOBBIN_NAME && item->value.text;
+    uint64_t key = bb_map_get(&perfetto->iids, key_hash, INTERNED_ANNOTATION_NAME);
+    uint64_t value =
+        is_word ? bb_map_get(&perfetto->iids, item->value.text->hash, INTERNED_ANNOTATION_STRING)
+                : item->value.u64;
+    bool is_plain = key && (is_word ? value != 0 : item->type == BOBBIN_U64);
+    uint8_t *at = is_plain ? bb_pen_room(&perfetto->packets, FIELDS_ROOM_BYTES) : NULL;
+    if (!at)
+        return false;
+    uint8_t *body = bb_proto_pair(at, field, BB_PROTO_MESSAGE, 0);
+    at = bb_proto_pair(body, ANNOTATION_NAME_IID, BB_PROTO_VARINT, key);
+    at = bb_proto_pair(at, is_word ? ANNOTATION_STRING_IID : ANNOTATION_UINT, BB_PROTO_VARINT,
+                       value);
+    body[-1] = (uint8_t)(at - body);
+    bb_pen_advance(&perfetto->packets, at);
+    return true;
+}
+
 static void put_annotations(struct perfetto *perfetto, unsigned field,
                             const struct bobbin_list *map)
 {
     for (size_t i = 0; i + 1 < map->count; i += 2) {
-        size_t annotation = bb_proto_begin(&perfetto->packets, field);
         struct bobbin_text key = bb_key_text(&map->items[i], &perfetto->key);
+        if (put_plain_annotation(perfetto, field, key.hash, &map->items[i + 1]))
+            continue;
+        size_t annotation = bb_proto_begin(&perfetto->packets, field);
         put_name(perfetto, INTERNED_ANNOTATION_NAME, ANNOTATION_NAME_IID, ANNOTATION_NAME, &key);
         put_value(perfetto, &map->items[i + 1]);
         bb_proto_end(&perfetto->packets, annotation);
@@ -219,12 +246,20 @@ BB_ALWAYS_INLINE struct nest event_begin(const struct perfetto *perfetto, struct
                                          unsigned type, const struct bb_track *track,
                                          uint64_t time_ns)
 {
-    struct nest nest = {
-        .outer = packet_begin(pen, type == SLICE_BEGIN || type == INSTANT ? NEEDS_STATE : 0)};
-    bb_proto_uint(pen, PACKET_TIMESTAMP, perfetto->origin_ns + time_ns);
-    nest.inner = bb_proto_begin(pen, PACKET_TRACK_EVENT);
-    bb_proto_uint(pen, EVENT_TYPE, type);
-    bb_proto_uint(pen, EVENT_TRACK_UUID, track->id);
+    uint8_t *at = bb_pen_room(pen, FIELDS_ROOM_BYTES);
+    if (!at)
+        return (struct nest){0};
+    const uint8_t *start = pen->items;
+    at = bb_proto_pair(at, TRACE_PACKET, BB_PROTO_MESSAGE, 0);
+    struct nest nest = {.outer = (size_t)(at - start)};
+    at = bb_proto_pair(at, PACKET_SEQUENCE_ID, BB_PROTO_VARINT, 1);
+    if (type == SLICE_BEGIN || type == INSTANT)
+        at = bb_proto_pair(at, PACKET_SEQUENCE_FLAGS, BB_PROTO_VARINT, NEEDS_STATE);
+    at = bb_proto_pair(at, PACKET_TIMESTAMP, BB_PROTO_VARINT, perfetto->origin_ns + time_ns);
+    at = bb_proto_pair(at, PACKET_TRACK_EVENT, BB_PROTO_MESSAGE, 0);
+    nest.inner = (size_t)(at - start);
+    at = bb_proto_pair(at, EVENT_TYPE, BB_PROTO_VARINT, type);
+    bb_pen_advance(pen, bb_proto_pair(at, EVENT_TRACK_UUID, BB_PROTO_VARINT, track->id));
     return nest;
 }
 

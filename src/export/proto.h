@@ -17,6 +17,13 @@ BB_ALWAYS_INLINE uint8_t *bb_proto_varint(uint8_t *at, uint64_t value)
     return at + 1;
 }
 
+/* For a writer that has made room: a field's key, and then a varint or a message's length. */
+BB_ALWAYS_INLINE uint8_t *bb_proto_pair(uint8_t *at, unsigned field, enum bb_proto_wire wire,
+                                        uint64_t value)
+{
+    return bb_proto_varint(bb_proto_varint(at, field << 3 | wire), value);
+}
+
 BB_ALWAYS_INLINE void bb_proto_field(struct bb_pen *pen, unsigned field, enum bb_proto_wire wire,
                                      uint64_t value)
 {

@@ -60,8 +60,10 @@ static struct bb_lane *add(struct bb_tracks *tracks, struct bb_track plan, int64
     *track = plan;
     track->id = ++tracks->made;
     track->process = plan.parent ? plan.parent->process : track;
-    track->name = (struct bobbin_text){text + prefix, name.length, 0};
-    track->full_name = (struct bobbin_text){text, prefix + name.length, 0};
+    track->name =
+        (struct bobbin_text){text + prefix, name.length, bb_hash(text + prefix, name.length)};
+    track->full_name =
+        (struct bobbin_text){text, prefix + name.length, bb_hash(text, prefix + name.length)};
     track->rank = under_thread ? plan.parent->rank + 1 : next_rank(tracks);
     lane->end_ns = INT64_MIN;
 
