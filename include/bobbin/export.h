@@ -29,11 +29,11 @@ struct bobbin_export_config {
     void *context;
 };
 
-/* Writes the output whole, or leaves its path as it was. An existing file is replaced; if it is a
- * Bobbin trace, or there are several inputs, it moves to OUTPUT.old. Memory follows what is open at
- * one time, not the trace's length. Fails with -ENOPROTOOPT for an unknown format, -EINVAL for
- * another bad setting, or with an input's or the output's error; bobbin_error_message() says why.
- * Calls on different threads are independent. */
+/* Writes the output whole, or leaves its path as it was. An existing file is replaced; if the
+ * format is Bobbin's, or there are several inputs, it moves to OUTPUT.old. Fails with -ENOPROTOOPT
+ * for an unknown format, -EINVAL for another bad setting, or with an input's or the output's error;
+ * bobbin_error_message() says why. It writes on a thread of its own, but calls back only on the
+ * caller's. Separate calls are independent. */
 BOBBIN_API int bobbin_export(const struct bobbin_export_config *config);
 
 #ifdef __cplusplus

@@ -9,29 +9,24 @@
 
 /* The words that exports use as names, categories, keys and values. Those of outcomes, reasons,
  * causes and task states keep the order of their enums. */
-#define BB_WORDS(X)                                                                               \
-    X(BLOCKED, "blocked")                                                                         \
-    X(YIELDED, "yielded")                                                                         \
-    X(DONE, "done")                                                                               \
-    X(IDLE, "idle")                                                                               \
-    X(SPIN, "spin")                                                                               \
-    X(IO, "io")                                                                                   \
-    X(PARKED_BLOCKED, "blocked") X(RING_FULL, "ring full") X(OUTPUT, "output")                    \
-        X(NO_SLOT, "no slot") X(CORRUPT, "corrupt") X(KERNEL, "kernel") X(RUNNING, "running") X(  \
-            QUEUED, "queued") X(WAITING, "waiting") X(UNKNOWN, "unknown") X(POLL, "poll")         \
-            X(PARK, "park") X(WAKE, "wake") X(WOKEN, "woken") X(SPAWN, "spawn") X(QUEUE, "queue") \
-                X(QUEUE_DEPTH, "queue depth") X(SCHED, "sched") X(SAMPLE, "sample")               \
-                    X(PREEMPTED, "preempted") X(OFF_CPU, "off CPU") X(LOST, "lost")               \
-                        X(LOST_EVENTS, "lost events") X(PAUSED, "paused") X(TRIGGER, "trigger")   \
-                            X(TASK, "task") X(OUTCOME, "outcome") X(DELAY_NS, "sched_delay_ns")   \
-                                X(REASON, "reason") X(OBJECT, "object") X(STACK, "stack")         \
-                                    X(TIMED_OUT, "timed_out") X(WORK, "work")                     \
-                                        X(WORK_UNIT, "work_unit") X(RATE, "rate")                 \
-                                            X(WORK_PER_SECOND, "work_per_second") X(ID, "id")     \
-                                                X(UNFINISHED, "unfinished")                       \
-                                                    X(UNCLIPPED_NS, "unclipped_ns")               \
-                                                        X(SOURCE, "source") X(GUESS, "guess")     \
-                                                            X(COUNT, "count") X(CAUSE, "cause")
+/* clang-format off */
+#define BB_WORDS(X) \
+    X(BLOCKED, "blocked") X(YIELDED, "yielded") X(DONE, "done") \
+    X(IDLE, "idle") X(SPIN, "spin") X(IO, "io") X(PARKED_BLOCKED, "blocked") \
+    X(RING_FULL, "ring full") X(OUTPUT, "output") X(NO_SLOT, "no slot") X(CORRUPT, "corrupt") \
+    X(KERNEL, "kernel") \
+    X(RUNNING, "running") X(QUEUED, "queued") X(WAITING, "waiting") \
+    X(WAKE, "wake") X(WOKEN, "woken") X(SPAWN, "spawn") X(QUEUE, "queue") \
+    X(QUEUE_DEPTH, "queue depth") X(SCHED, "sched") X(SAMPLE, "sample") \
+    X(PREEMPTED, "preempted") X(OFF_CPU, "off CPU") X(LOST, "lost") \
+    X(LOST_EVENTS, "lost events") X(PAUSED, "paused") X(TRIGGER, "trigger") \
+    X(TASK, "task") X(OUTCOME, "outcome") X(DELAY_NS, "sched_delay_ns") X(REASON, "reason") \
+    X(OBJECT, "object") X(STACK, "stack") X(TIMED_OUT, "timed_out") X(WORK, "work") \
+    X(WORK_UNIT, "work_unit") X(RATE, "rate") X(WORK_PER_SECOND, "work_per_second") X(ID, "id") \
+    X(UNFINISHED, "unfinished") X(UNCLIPPED_NS, "unclipped_ns") X(SOURCE, "source") \
+    X(GUESS, "guess") X(COUNT, "count") X(CAUSE, "cause") X(PART_ENDING, " (part)") \
+    X(TOTAL_ENDING, " total")
+/* clang-format on */
 
 #define BB_WORD_CONSTANT(name, text) BB_WORD_##name,
 enum bb_word { BB_WORDS(BB_WORD_CONSTANT) BB_WORD_TOTAL };

@@ -55,14 +55,16 @@ static int note_queue_depth(struct bb_timeline *timeline, struct bb_lane *thread
                            (struct bobbin_item){BOBBIN_I64, {.u64 = depth}});
 }
 
-/* A name of two parts, which lasts until the next. */
+/* A name with an ending, which lasts until the next. Its hash derives from theirs, for speed. */
 static struct bobbin_text join(struct bb_timeline *timeline, const struct bobbin_text *start,
-                               const char *end)
+                               const struct bobbin_text *end)
 {
     timeline->name.count = 0;
     bb_pen_bytes(&timeline->name, start->data, start->length);
-    bb_pen_put(&timeline->name, end);
-    return bb_pen_text(&timeline->name);
+    bb_pen_bytes(&timeline->name, end->data, end->length);
+    struct bobbin_text name = bb_pen_text(&timeline->name);
+    name.hash = bb_text_hash(start) * 3 + end->hash;
+    return name;
 }
 
 static int note_work(struct bb_timeline *timeline, const struct bobbin_slice *slice)
@@ -70,7 +72,7 @@ static int note_work(struct bb_timeline *timeline, const struct bobbin_slice *sl
     if (!timeline->painter->counter || excluded(timeline, WORD(WORK)))
         return 0;
     const struct bobbin_text *unit = slice->as.span.work_unit;
-    struct bobbin_text name = join(timeline, unit ? unit : WORD(WORK), " total");
+    struct bobbin_text name = join(timeline, unit ? unit : WORD(WORK), WORD(TOTAL_ENDING));
     LANE(thread, bb_tracks_thread(&timeline->tracks,
                                   slice->end_thread ? slice->end_thread : slice->thread));
     LANE(lane, bb_tracks_child(&timeline->tracks, &thread->track, BB_TRACK_COUNTER, &name));
@@ -145,7 +147,7 @@ static int draw_part(struct bb_timeline *timeline, struct bb_lane *lane, struct 
                      const struct bobbin_run *run)
 {
     LANE(home, bb_tracks_thread(&timeline->tracks, run->thread));
-    struct bobbin_text name = join(timeline, run->slice->name, " (part)");
+    struct bobbin_text name = join(timeline, run->slice->name, WORD(PART_ENDING));
     BB_TRY(bb_details_begin(&timeline->details, NULL, NULL));
     if (run->slice->task)
         bb_details_add_count(&timeline->details, BB_WORD_TASK, run->slice->task->id);

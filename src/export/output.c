@@ -85,6 +85,8 @@ static int open_descriptor(struct bb_output *output, const char *path)
 int bb_output_open(struct bb_output *output, const char *path)
 {
     *output = (struct bb_output){.name = path};
+    sem_init(&output->filled, 0, 0);
+    sem_init(&output->emptied, 0, 1);
     output->fd = open_descriptor(output, path);
     if (output->fd < 0)
         return bb_fail_errno("cannot write %s", output->name);
@@ -100,8 +102,8 @@ int bb_output_open(struct bb_output *output, const char *path)
 static int write_gzipped(struct bb_output *output, bool last)
 {
     z_stream *gzip = output->gzip;
-    gzip->next_in = output->pen.items;
-    size_t left = output->pen.count;
+    gzip->next_in = output->batch.items;
+    size_t left = output->batch.count;
     do {
         uint8_t packed[32 * BB_KIB];
         uInt step = (uInt)BB_MIN(left, BB_MIB);
@@ -115,19 +117,75 @@ static int write_gzipped(struct bb_output *output, bool last)
     return 0;
 }
 
-static int write_pen(struct bb_output *output, bool last)
+static void write_batch(struct bb_output *output, bool last)
 {
-    BB_TRY(bb_pen_check(&output->pen));
     if ((output->gzip ? write_gzipped(output, last)
-                      : bb_write_all(output->fd, output->pen.items, output->pen.count)) < 0)
-        return bb_fail_errno("cannot write %s", output->name);
-    output->pen.count = 0;
+                      : bb_write_all(output->fd, output->batch.items, output->batch.count)) < 0)
+        output->error = errno;
+    output->batch.count = 0;
+}
+
+static void wait_for(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) < 0 && errno == EINTR)
+        continue;
+}
+
+/* An empty batch ends it. */
+static void *run_writer(void *context)
+{
+    struct bb_output *output = context;
+    for (wait_for(&output->filled); output->batch.count; wait_for(&output->filled)) {
+        write_batch(output, false);
+        sem_post(&output->emptied);
+    }
+    return NULL;
+}
+
+static void stop_writer(struct bb_output *output)
+{
+    if (!output->has_writer)
+        return;
+    wait_for(&output->emptied);
+    sem_post(&output->filled);
+    pthread_join(output->writer, NULL);
+    output->has_writer = false;
+}
+
+static int check_writes(const struct bb_output *output)
+{
+    errno = output->error;
+    return output->error ? bb_fail_errno("cannot write %s", output->name) : 0;
+}
+
+/* Makes the pen's bytes the batch, if all is well so far. The batch must be empty, and ours. */
+static int fill_batch(struct bb_output *output)
+{
+    BB_TRY(check_writes(output));
+    BB_TRY(bb_pen_check(&output->pen));
+    struct bb_pen empty = output->batch;
+    output->batch = output->pen;
+    output->pen = empty;
     return 0;
+}
+
+static int write_here(struct bb_output *output, bool last)
+{
+    BB_TRY(fill_batch(output));
+    write_batch(output, last);
+    return check_writes(output);
 }
 
 int bb_output_flush(struct bb_output *output)
 {
-    return write_pen(output, false);
+    if (!output->has_writer)
+        output->has_writer = pthread_create(&output->writer, NULL, run_writer, output) == 0;
+    if (!output->has_writer)
+        return write_here(output, false);
+    wait_for(&output->emptied);
+    int result = fill_batch(output);
+    sem_post(output->batch.count ? &output->filled : &output->emptied);
+    return result;
 }
 
 static int name_draft(struct bb_output *output)
@@ -157,7 +215,8 @@ static int move_aside(const char *path)
 
 int bb_output_commit(struct bb_output *output, bool keep_old)
 {
-    BB_TRY(write_pen(output, true));
+    stop_writer(output);
+    BB_TRY(write_here(output, true));
     if (output->path && !output->draft_path && name_draft(output) < 0)
         return bb_fail_errno("cannot write %s", output->name);
     int fd = output->fd;
@@ -177,6 +236,9 @@ int bb_output_commit(struct bb_output *output, bool keep_old)
 
 void bb_output_close(struct bb_output *output)
 {
+    stop_writer(output);
+    sem_destroy(&output->filled);
+    sem_destroy(&output->emptied);
     if (output->fd >= 0)
         close(output->fd);
     if (output->draft_path)
@@ -187,6 +249,7 @@ void bb_output_close(struct bb_output *output)
     free(output->draft_path);
     free(output->path);
     bb_vector_free(&output->pen);
+    bb_vector_free(&output->batch);
 }
 
 int bb_output_scratch(const struct bb_output *output)

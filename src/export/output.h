@@ -2,6 +2,9 @@
 #ifndef BB_EXPORT_OUTPUT_H
 #define BB_EXPORT_OUTPUT_H
 
+#include <pthread.h>
+#include <semaphore.h>
+
 #include "export/pen.h"
 
 struct bb_output {
@@ -11,6 +14,13 @@ struct bb_output {
     char *draft_path;  /* of the file being written, once it has a name */
     int fd;
     struct z_stream_s *gzip;
+    /* A thread compresses and writes one batch while the next is made. The batch and the error are
+     * that thread's from a post of `filled` until its post of `emptied`. */
+    struct bb_pen batch;
+    int error; /* an errno, or 0 */
+    bool has_writer;
+    pthread_t writer;
+    sem_t filled, emptied;
 };
 
 /* Whether or not this fails, bb_output_close must follow. "-" is standard output. */
@@ -21,7 +31,7 @@ int bb_output_flush(struct bb_output *output);
 /* Writes out the pen once that is worth a system call. */
 static inline int bb_output_drain(struct bb_output *output)
 {
-    return output->pen.count < 128 * BB_KIB ? 0 : bb_output_flush(output);
+    return output->pen.count < 512 * BB_KIB ? 0 : bb_output_flush(output);
 }
 
 /* Puts the file in its place. With keep_old, one that is there moves to PATH.old. */
