@@ -217,3 +217,51 @@ TEST_ROUNDS(random_schedules_give_exact_totals_and_close_percentiles, 24)
     }
     script_free(&world.script);
 }
+
+TEST_ROUNDS(events_in_any_order_give_a_summary_that_adds_up, 40)
+{
+    static const uint64_t words[] = {0, 1, 2, 3, 1, 2, 3, 4, 1000, INT64_MAX, UINT64_MAX};
+    static const uint32_t kinds[] = {
+        BOBBIN_KIND_WORKER, BOBBIN_KIND_TASK_SPAWN, BOBBIN_KIND_POLL_START, BOBBIN_KIND_POLL_END,
+        BOBBIN_KIND_POLL_START, BOBBIN_KIND_TASK_END, BOBBIN_KIND_WAKE, BOBBIN_KIND_WAKE_FROM,
+        BOBBIN_KIND_PARK, BOBBIN_KIND_UNPARK, BOBBIN_KIND_NOTIFY, BOBBIN_KIND_SPAN_BEGIN,
+        BOBBIN_KIND_SPAN_END, BOBBIN_KIND_SWITCH_OUT, BOBBIN_KIND_SWITCH_IN, BOBBIN_KIND_SAMPLE,
+        /* The rest cut things short, and are left out of every other round. */
+        BOBBIN_KIND_THREAD_EXIT, BOBBIN_KIND_LOST, BOBBIN_KIND_PAUSE, BOBBIN_KIND_RESUME};
+    struct bobbin_stack stack = {words, 3, 0};
+    struct script script;
+    uint64_t seed = (uint64_t)_i;
+    int64_t now_ns = 0;
+    script_begin(&script, 0);
+    bobbin_str names[] = {0, script_name(&script, ""), script_name(&script, "pthread_mutex_lock")};
+    for (int step = 0; step < 1500; step++) {
+        uint32_t kind = kinds[test_random(&seed) % (BB_COUNT(kinds) - (_i % 2 ? 4 : 0))];
+        const struct bobbin_schema *schema = bobbin_kind_schema(kind);
+        uint64_t values[BOBBIN_MAX_FIELDS];
+        size_t count = 0;
+        for (; count < schema->field_count && schema->fields[count].type != BOBBIN_MAP; count++) {
+            uint32_t type = schema->fields[count].type;
+            uint64_t choice = test_random(&seed);
+            values[count] = type == BOBBIN_NAME    ? names[choice % BB_COUNT(names)]
+                            : type == BOBBIN_STACK ? (uintptr_t)&stack
+                            : type == BOBBIN_BOOL  ? choice % 2
+                                                   : words[choice % BB_COUNT(words)];
+        }
+        now_ns += (int64_t)(test_random(&seed) >> (52 - _i));
+        script_emit(&script, (unsigned)(test_random(&seed) % 4), now_ns, kind, values, count);
+    }
+    const struct bb_summary *summary = script_sum_up(&script, "stuck_task=1us,task_leak=1");
+    for (size_t i = 0; i < summary->threads.count; i++) {
+        const struct bb_thread_row *row = summary->threads.items[i];
+        ck_assert_int_eq(row->life_ns, row->busy_ns + row->idle_ns + row->blocked_ns +
+                                           row->preempted_ns + row->other_ns);
+    }
+    struct bb_page page = {0};
+    struct bb_json json = {0};
+    bb_summary_page(summary, &page, SIZE_MAX);
+    bb_summary_json(summary, &json, SIZE_MAX);
+    ck_assert(!page.failed && !json.failed);
+    bb_page_free(&page);
+    bb_json_free(&json);
+    script_free(&script);
+}
