@@ -13,10 +13,18 @@ struct bb_label {
 struct bb_label bb_thread_label(struct bobbin_model *model,
                                 const struct bobbin_model_thread *thread);
 
-/* The innermost few callers outside the C and C++ libraries: "take_job < worker_main". */
+/* A C++ function's name without its return type, template arguments and parameters. */
+struct bb_label bb_function_label(const char *name);
+
+/* The innermost few callers outside the C and C++ libraries: "take (pool.c:88) < work". */
 struct bb_label bb_call_site_label(struct bobbin_model *model,
                                    const struct bobbin_model_process *process,
                                    const struct bobbin_stack *stack);
+
+/* The same without the line, which an edit elsewhere in the file would move. */
+struct bb_label bb_callers_label(struct bobbin_model *model,
+                                 const struct bobbin_model_process *process,
+                                 const struct bobbin_stack *stack);
 
 const char *bb_park_reason_name(uint32_t reason);
 const char *bb_loss_cause_name(uint32_t cause);

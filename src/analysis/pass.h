@@ -4,6 +4,9 @@
 
 #include "analysis/summary.h"
 
+/* The model reports no shorter interval of a task: the polls say enough about those. */
+#define BB_BRIEF_NS BB_MS
+
 /* Cases that become a finding only if the whole trace bears them out. */
 struct bb_cases {
     uint64_t count;
@@ -56,8 +59,8 @@ struct bb_pass_thread {
 struct bb_pass_site {
     struct bb_site_row row;
     struct bb_pass_pool *pool; /* that polled it last */
-    int64_t longest_wait_ns;   /* of those that ended */
-    bool waits_for_sources;    /* a timer, a socket or the like has woken one of its tasks */
+    int64_t longest_wait_ns;   /* of those that ended, and were not brief */
+    uint32_t wake_causes;      /* a bit for each enum bobbin_wake_cause that has led to a poll */
     int64_t left_queued_ns;    /* spent by tasks that were still queued at the end */
     struct bb_cases abandoned; /* tasks left at the end for longer than any other ever was */
     struct bb_cases stuck;     /* those left for far longer, and past the threshold */

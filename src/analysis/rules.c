@@ -277,12 +277,15 @@ int bb_judge_leftover(struct bb_pass *pass, const struct bobbin_interval *interv
     found.duration_ns = bb_elapsed_ns(interval->start_ns, interval->end_ns);
     if (queued)
         site->left_queued_ns = bb_add_saturating(site->left_queued_ns, found.duration_ns);
+    bool from_outside = site->wake_causes & 1U << BOBBIN_WAKE_SOURCE;
     int64_t usual_ns = queued ? site->row.delays.max : site->longest_wait_ns;
+    if (!queued && (from_outside || site->wake_causes & 1U << BOBBIN_WAKE_WAKE))
+        usual_ns = BB_MAX(usual_ns, BB_BRIEF_NS);
     if (found.duration_ns <= usual_ns)
         return 0;
     cases_add(&site->abandoned, &found);
     if (found.duration_ns > bb_pass_threshold(pass, BB_STUCK_TASK) &&
-        found.duration_ns / 2 > usual_ns && (queued || !site->waits_for_sources))
+        found.duration_ns / 2 > usual_ns && (queued || !from_outside))
         cases_add(&site->stuck, &found);
     return 0;
 }

@@ -157,6 +157,26 @@ static int warn_of_short_stacks(const struct bb_pass *pass)
                            "frame pointers; to see callers, build with -fno-omit-frame-pointer");
 }
 
+static bool has_events(const struct bb_summary *summary, uint32_t kind)
+{
+    for (size_t i = 0; i < summary->types.count; i++)
+        if (strcmp(summary->types.items[i].name, bobbin_kind_schema(kind)->name) == 0)
+            return true;
+    return false;
+}
+
+static int warn_of_bare_addresses(struct bb_summary *summary)
+{
+    bool has_stacks = summary->samples > 0;
+    for (size_t i = 0; i < summary->waits.count; i++)
+        has_stacks |= summary->waits.items[i]->stack != NULL;
+    if (!has_stacks || !has_events(summary, BOBBIN_KIND_MODULE) ||
+        has_events(summary, BOBBIN_KIND_SYMBOL))
+        return 0;
+    return bb_summary_warn(summary, "the stacks have no function names; run 'bobbin symbolize' on "
+                                    "the trace, where the program's files are");
+}
+
 static int finish(struct bb_pass *pass)
 {
     struct bb_summary *summary = pass->summary;
@@ -173,6 +193,7 @@ static int finish(struct bb_pass *pass)
         BB_TRY(bb_histogram_merge(&summary->delays, &summary->sites.items[i]->delays));
     }
     BB_TRY(warn_of_short_stacks(pass));
+    BB_TRY(warn_of_bare_addresses(summary));
     BB_TRY(bb_judge_whole(pass));
     bb_findings_rank(&summary->findings);
     return bb_findings_word(summary);

@@ -200,7 +200,6 @@ static int on_task_state(void *context, const struct bobbin_interval *interval)
     if (interval->state == BOBBIN_TASK_WAITING) {
         int64_t wait_ns = bb_elapsed_ns(interval->start_ns, interval->end_ns);
         site->longest_wait_ns = BB_MAX(site->longest_wait_ns, wait_ns);
-        site->waits_for_sources |= interval->wake && interval->wake->cause == BOBBIN_WAKE_SOURCE;
     }
     return 0;
 }
@@ -217,10 +216,16 @@ static int poll_begin(struct bb_pass *pass, struct bobbin_slice *poll)
     struct bb_pass_site *site = poll->task->user;
     BB_TRY(pool_join(pass, thread));
     site->pool = thread->pool;
+    site->wake_causes |= 1U << (poll->wake.cause & 31);
     /* Polls nest, so each remembers where the thread's count stood, and puts it back at its end. */
     memcpy((void *)&poll->user, &thread->poll_idle_ns, sizeof poll->user);
     if (!(poll->flags & BOBBIN_RESTORED)) {
         note_depth(pass, poll->start_ns, poll->as.poll.queue_depth);
+        if (poll->flags & BOBBIN_DELAYED && poll->as.poll.delay_ns < BB_BRIEF_NS) {
+            int64_t now_ns = since_start_ns(pass, poll->start_ns);
+            bb_queue_add_wait(&pass->summary->queue, BB_MAX(now_ns - poll->as.poll.delay_ns, 0),
+                              now_ns);
+        }
         if (BB_UNLIKELY(poll->flags & BOBBIN_DELAYED &&
                         poll->as.poll.delay_ns > pass->least_delay_ns))
             BB_TRY(bb_judge_delay(pass, poll));
@@ -424,6 +429,7 @@ int bb_pass_run(struct bb_pass *pass)
         .slice_end = on_slice_end,
         .mark = on_mark,
         .gap = on_gap,
+        .least_task_interval_ns = BB_BRIEF_NS,
     };
     BB_TRY(bobbin_model_run(pass->summary->model, &observer));
     return batch_enter(pass);

@@ -137,7 +137,7 @@ static void poll_evidence(struct writer *writer)
     if (has_switches || poll->blocked_ns) {
         say(writer, ": %s running", TIME(poll->running_ns));
         if (poll->function)
-            say(writer, ", mostly in %.200s", poll->function->data);
+            say(writer, ", mostly in %.200s", bb_function_label(poll->function->data).text);
         if (poll->blocked_ns) {
             say(writer, ", %s blocked", TIME(poll->blocked_ns));
             say_call(writer);
@@ -148,7 +148,8 @@ static void poll_evidence(struct writer *writer)
     } else if (poll->left_cpu) {
         say(writer, ". A sample caught it going to sleep in the kernel.");
     } else if (poll->function) {
-        say(writer, ". Its samples are mostly in %.200s.", poll->function->data);
+        say(writer, ". Its samples are mostly in %.200s.",
+            bb_function_label(poll->function->data).text);
     } else {
         say(writer, ". Record with --switches to tell computing from sleeping.");
     }

@@ -60,6 +60,7 @@ test_a_command_quotes_its_path() {
 
 test_an_unmodified_program_shows_its_threads_and_waits() {
     need pigz
+    [ -z "${SANITIZED-}" ] || skip "a sanitized shim cannot be loaded into a plain program"
     seq 600000 >input
     bobbin record -- pigz -p4 -k input
     exits 0 bobbin stats trace.bobbin

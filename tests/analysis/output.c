@@ -1,7 +1,8 @@
-/* The layout of pages, and the JSON writer. */
+/* The layout of pages, labels, and the JSON writer. */
 #include <math.h>
 
 #include "analysis/json.h"
+#include "analysis/labels.h"
 #include "analysis/page.h"
 #include "support/test.h"
 
@@ -89,4 +90,23 @@ TEST(json_has_its_commas_escapes_and_exact_numbers)
     assert_holds(&json.buffer,
                  "{\"a\\\"\":[18446744073709551615,0.1,null,[]],\"b\":\"\\u003c/script>\"}");
     bb_json_free(&json);
+}
+
+TEST(function_names_lose_their_types_and_keep_their_scopes)
+{
+    static const char *const cases[][2] = {
+        {"main", "main"},
+        {"void std::this_thread::sleep_for<long, std::ratio<1l, 1000l> >(long const&)",
+         "std::this_thread::sleep_for"},
+        {"(anonymous namespace)::serve(int)::{lambda()#1}::operator()() const",
+         "serve::{lambda#1}::operator()"},
+        {"Queue<int>::operator<<(int)", "Queue::operator<<"},
+        {"operator new(unsigned long)", "operator new"},
+        {"<T as core::fmt::Debug>::fmt", "<T as core::fmt::Debug>::fmt"},
+        {"cut<in the mid", "cut"},
+    };
+    for (size_t i = 0; i < BB_COUNT(cases); i++) {
+        struct bb_label label = bb_function_label(cases[i][0]);
+        ck_assert_str_eq(label.text, cases[i][1]);
+    }
 }
