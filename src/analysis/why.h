@@ -201,6 +201,9 @@ struct bb_why_text bb_why_actor_text(const struct bb_why *why, const struct bb_w
 /* A task's spawn site, or a thread. */
 struct bb_why_text bb_why_group_text(const struct bb_why *why, const struct bb_why_actor *actor);
 struct bb_why_text bb_why_waker_text(const struct bb_why *why, const struct bobbin_wake_edge *wake);
+/* A park's name, and its call site if it has a stack. */
+struct bb_why_text bb_why_place_text(const struct bb_why *why, const struct bobbin_text *name,
+                                     const struct bobbin_stack *stack);
 struct bb_why_text bb_why_title(const struct bb_why *why);
 struct bb_why_text bb_why_verdict(const struct bb_why *why);
 size_t bb_why_doubts(const struct bb_why *why, struct bb_why_text doubts[BB_WHY_MAX_DOUBTS]);

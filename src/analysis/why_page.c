@@ -71,12 +71,11 @@ static void put_holder(const struct bb_why *why, struct bb_page *page, const str
 static void put_wait(const struct bb_why *why, struct bb_page *page, const struct bb_why_row *row)
 {
     bb_page_cell_count(page, row->count);
-    const char *what = row->name                      ? row->name->data
-                       : row->state == BB_WHY_BLOCKED ? "(off the CPU)"
-                                                      : "(between polls)";
-    bb_page_cell(page, BB_PLAIN, "%s%s%s", what, row->stack ? " at " : "",
-                 row->stack ? bb_call_site_label(why->model, why->subject.process, row->stack).text
-                            : "");
+    if (row->name)
+        bb_page_cell(page, BB_PLAIN, "%s", bb_why_place_text(why, row->name, row->stack).text);
+    else
+        bb_page_cell(page, BB_DIM,
+                     row->state == BB_WHY_BLOCKED ? "(off the CPU)" : "(between polls)");
     bb_page_cell(page, BB_PLAIN, "%s",
                  row->wake.cause ? bb_why_waker_text(why, &row->wake).text : "-");
 }
@@ -241,12 +240,17 @@ void bb_why_page(const struct bb_why *why, struct bb_page *page)
     bb_page_wrap(page, BB_PLAIN, 0, "%s", bb_why_verdict(why).text);
     put_split(why, page);
 
-    PUT_TABLE("What held the workers while it was queued", &why->holders, put_holder,
-              {"spawn site", BB_LEFT_PATH}, {"longest", BB_RIGHT}, {"task", BB_RIGHT},
-              {"worker", BB_LEFT});
-    PUT_TABLE("Its waits", &why->waits, put_wait, {"count", BB_RIGHT}, {"where", BB_LEFT},
-              {"the longest was ended by", BB_LEFT});
-    if (leads_elsewhere(why)) {
+    /* What explains less than a hundredth of the time is left to the JSON. */
+    int64_t least_ns = (subject->end_ns - subject->start_ns) / 100;
+    bool waited = why->part_ns[BB_WHY_WAITING] + why->part_ns[BB_WHY_BLOCKED] >= least_ns;
+    if (why->part_ns[BB_WHY_QUEUED] >= least_ns)
+        PUT_TABLE("What held the workers while it was queued", &why->holders, put_holder,
+                  {"spawn site", BB_LEFT_PATH}, {"longest", BB_RIGHT}, {"task", BB_RIGHT},
+                  {"worker", BB_LEFT});
+    if (waited)
+        PUT_TABLE("Its waits", &why->waits, put_wait, {"count", BB_RIGHT}, {"where", BB_LEFT},
+                  {"the longest was ended by", BB_LEFT});
+    if (waited && leads_elsewhere(why)) {
         PUT_TABLE("The critical path through its waits", &why->path, put_path, {"was", BB_LEFT},
                   {"spawn site or thread", BB_LEFT_PATH});
         if (why->chain.count > 1)

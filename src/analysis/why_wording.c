@@ -65,7 +65,20 @@ struct bb_why_text bb_why_waker_text(const struct bb_why *why, const struct bobb
     if (wake->cause == BOBBIN_WAKE_WAKE && !wake->task_id && wake->thread->is_worker)
         say(&out, ", outside any task");
     if (wake->cause && wake->guess)
-        say(&out, ", a guess");
+        say(&out, " (a guess)");
+    return out;
+}
+
+struct bb_why_text bb_why_place_text(const struct bb_why *why, const struct bobbin_text *name,
+                                     const struct bobbin_stack *stack)
+{
+    struct bb_why_text out = {""};
+    bool is_reason = false; /* a park with no call is named for its reason */
+    for (uint32_t reason = 0; reason <= BOBBIN_PARK_BLOCKED; reason++)
+        is_reason |= strcmp(name->data, bb_park_reason_name(reason)) == 0;
+    say(&out, is_reason ? "a park (%s)" : "%.100s", name->data);
+    if (stack)
+        say(&out, " at %s", bb_call_site_label(why->model, why->subject.process, stack).text);
     return out;
 }
 
@@ -73,17 +86,18 @@ struct bb_why_text bb_why_title(const struct bb_why *why)
 {
     const struct bb_why_subject *subject = &why->subject;
     struct bb_why_text out = {""};
-    if (subject->kind == BB_WHY_POLL)
-        say(&out, "A poll of ");
-    else if (subject->kind == BB_WHY_DELAY)
-        say(&out, "A delay of ");
+    bool is_turn = subject->kind == BB_WHY_POLL || subject->kind == BB_WHY_DELAY;
+    if (is_turn)
+        say(&out, subject->slice_number ? "A poll of " : "The last delay of ");
     else if (subject->kind == BB_WHY_SPAN)
         say(&out, "Span '%.200s' of ", subject->name->data);
     else if (subject->kind == BB_WHY_PARK)
-        say(&out, "A wait in %.100s by ", subject->name->data);
+        say(&out, "A wait in %s by ", bb_why_place_text(why, subject->name, NULL).text);
     say(&out, "%s", bb_why_actor_text(why, &subject->actor).text);
     if (out.text[0] == 't')
         out.text[0] = 'T';
+    if (is_turn && subject->slice_number && why->part_ns[BB_WHY_QUEUED])
+        say(&out, ", with the delay before it,");
     say(&out, " took %s%s", subject->unfinished ? "at least " : "",
         DURATION(subject->end_ns - subject->start_ns));
     return out;
@@ -155,6 +169,8 @@ static void say_running(struct bb_why_text *out, const struct bb_why *why)
         const struct bb_why_row *span = &why->spans.rows.items[0];
         say(out, " Of the spans inside it, '%.200s' took most: %s.", span->name->data,
             DURATION(span->total_ns));
+    } else if (poll->self_ns >= LONG_POLL_NS) {
+        say(out, " To see its stacks, record with --sample-hz.");
     }
 }
 
@@ -188,20 +204,20 @@ static void say_waiting(struct bb_why_text *out, const struct bb_why *why, enum 
         return;
     }
     if (wait && wait->name)
-        say(out, ", mostly in %.100s", wait->name->data);
-    if (wait && wait->stack)
-        say(out, " at %.160s",
-            bb_call_site_label(why->model, why->subject.process, wait->stack).text);
+        say(out, ", %sin %.260s", wait->total_ns < why->part_ns[part] ? "most of all " : "",
+            bb_why_place_text(why, wait->name, wait->stack).text);
     if (wait && wait->wake.cause)
-        say(out, ", until woken by %s", bb_why_waker_text(why, &wait->wake).text);
+        say(out,
+            wait->count > 1 ? "; the longest such wait was ended by %s" : ", until woken by %s",
+            bb_why_waker_text(why, &wait->wake).text);
     else if (wait && !wait->name)
         say(out, why->subject.unfinished ? ", and nothing woke it" : ", with no wake recorded");
     say(out, ".");
     const struct bb_why_row *step = why->path.rows.items;
     if (why->path.rows.count && !bb_why_actor_is_subject(why, &step->actor))
-        say(out, " The largest part of the critical path is %s, %s for %s.",
-            bb_why_group_text(why, &step->actor).text, bb_why_part_name(step->state),
-            DURATION(step->total_ns));
+        say(out, " The largest part of the critical path is %s%s, %s for %s.",
+            step->actor.task_number ? "tasks from " : "", bb_why_group_text(why, &step->actor).text,
+            bb_why_part_name(step->state), DURATION(step->total_ns));
 }
 
 struct bb_why_text bb_why_group_text(const struct bb_why *why, const struct bb_why_actor *actor)
@@ -258,7 +274,8 @@ size_t bb_why_doubts(const struct bb_why *why, struct bb_why_text doubts[BB_WHY_
             DURATION(summary->start_ns - why->subject.start_ns));
     if (why->inferred_ns)
         say(&doubts[count++],
-            "The trace has no context switches. %s counts as blocked because the thread used only "
+            "The trace has no context switches. %s counts as blocked, and more may be: the thread "
+            "used only "
             "%s of CPU time between the parks around the longest poll; preemption would look "
             "alike.",
             DURATION(why->inferred_ns), DURATION(why->longest_poll.cpu_bound_ns));

@@ -15,3 +15,5 @@ tests_model_suite_SOURCES = tests/model/build.h tests/model/edges.c tests/model/
 	tests/model/hostile.c tests/model/rules.c tests/model/schedules.c tests/model/wild.h
 tests_model_suite_CFLAGS = $(TEST_CFLAGS)
 tests_model_suite_LDADD = $(TEST_LIBS)
+TESTS += tests/model/query.sh
+EXTRA_DIST += tests/model/query.sh
