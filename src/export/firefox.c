@@ -445,12 +445,12 @@ static int write_counter_table(struct firefox *firefox, const struct bb_sheet *s
 /* Writes the threads, or else the counters. A process's first thread stands as its main one. */
 static int write_sheets(struct firefox *firefox, bool counters)
 {
-    const struct bb_track *process = NULL;
+    uint64_t process = 0;
     size_t threads = 0, main_thread = 0, written = 0;
     for (size_t i = 0; i < firefox->sheets.all.count; i++) {
         const struct bb_sheet *sheet = firefox->sheets.all.items[i];
-        bool is_main = sheet->process != process, is_counter = sheet->kind == BB_TRACK_COUNTER;
-        process = sheet->process;
+        bool is_main = sheet->process->id != process, is_counter = sheet->kind == BB_TRACK_COUNTER;
+        process = sheet->process->id;
         main_thread = is_main ? threads : main_thread;
         threads += !is_counter;
         if (is_counter != counters)

@@ -94,7 +94,7 @@ static inline struct bobbin_text bb_key_text(const struct bobbin_item *key, stru
 
 static inline struct bobbin_text bb_pen_text(const struct bb_pen *pen)
 {
-    return (struct bobbin_text){pen->count ? (const char *)pen->items : "", pen->count, 0};
+    return (struct bobbin_text){pen->items ? (const char *)pen->items : "", pen->count, 0};
 }
 
 #endif

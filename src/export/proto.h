@@ -69,7 +69,7 @@ BB_ALWAYS_INLINE void bb_proto_end(struct bb_pen *pen, size_t start)
         memmove(pen->items + start + extra, pen->items + start, length);
         pen->count += extra;
     }
-    if (BB_LIKELY(!pen->failed))
+    if (BB_LIKELY(!pen->failed && pen->items))
         bb_proto_varint(pen->items + start - 1, length);
 }
 

@@ -253,21 +253,27 @@ static void move_lanes(struct bb_pool *pool, size_t to, size_t from)
     pool->idle.count += to - from;
 }
 
+static int add_pool(struct bb_tracks *tracks, const struct bb_track *process,
+                    const struct bobbin_text *name)
+{
+    struct bb_pool *pool = calloc(1, sizeof *pool);
+    if (pool && bb_map_put_pointer(&tracks->pools, bb_text_hash(name), process->id, pool) == 0)
+        return 0; /* NOLINT(clang-analyzer-unix.Malloc): the map holds it */
+    free(pool);
+    return bb_fail_memory();
+}
+
 struct bb_lane *bb_tracks_borrow(struct bb_tracks *tracks, struct bb_track *process,
                                  const struct bobbin_text *name, int64_t start_ns)
 {
     static const struct bobbin_text others = BB_TEXT("other spans");
-    struct bb_pool *pool = bb_map_get_pointer(&tracks->pools, bb_text_hash(name), process->id);
-    if (!pool && tracks->pools.count >= MAX_POOLS)
-        pool = bb_map_get_pointer(&tracks->pools, bb_text_hash(name = &others), process->id);
-    if (!pool) {
-        pool = calloc(1, sizeof *pool);
-        if (!pool ||
-            bb_map_put_pointer(&tracks->pools, bb_text_hash(name), process->id, pool) < 0) {
-            free(pool);
-            return fail(tracks, bb_fail_memory());
-        }
-    }
+    if (tracks->pools.count >= MAX_POOLS &&
+        !bb_map_get(&tracks->pools, bb_text_hash(name), process->id))
+        name = &others;
+    struct bb_pool *pool;
+    while (!(pool = bb_map_get_pointer(&tracks->pools, bb_text_hash(name), process->id)))
+        if (add_pool(tracks, process, name) < 0)
+            return fail(tracks, -ENOMEM);
     /* The tightest fit leaves the longest gaps for spans that turn out to have begun long ago. */
     size_t place = count_free(pool, start_ns);
     if (place) {

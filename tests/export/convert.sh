@@ -1,6 +1,7 @@
 #!/bin/bash
 # `bobbin convert`: what each format holds, shaping, and bad input. tests/viewers has the checks
 # that need real viewers.
+# shellcheck disable=SC2016 # jq has variables too
 # shellcheck source=tests/export/lib.sh
 . "$SOURCE/tests/export/lib.sh"
 
@@ -273,7 +274,7 @@ test_hostile_names_give_valid_output() {
         equal "$(tr -cd '\0\1' <"out.$ending" | wc -c)" 0
         [ $ending = csv ] || jq -e '[.. | strings] | index("q\"\\\u0000\u0001\n\ufffdé,</script>")' "out.$ending" >/dev/null
     done
-    holds out.csv '^"q""\\'
+    holds out.csv '^"q""[\]'
     bobbin convert in.bobbin out.pftrace
     equal "$(grep -aoP '(\xff|\xef\xbf\xbd)(?=\xc3\xa9)' out.pftrace | sort -u)" $'\xef\xbf\xbd'
 }
