@@ -2,14 +2,15 @@
 #include "analysis/why.h"
 #include "cli.h"
 
-enum { TASK, SPAN, TID, PID, AT, FROM, TO, JSON };
+enum { TASK, SPAN, TID, PID, AT, LIFE, FROM, TO, JSON };
 
 static const struct cli_option options[] = {
     [TASK] = {"task", 0, "ID", "explain this task's life"},
     [SPAN] = {"span", 0, "NAME", "explain the longest span with this name"},
     [TID] = {"tid", 't', "TID", "explain this thread's life"},
     [PID] = {"pid", 'p', "PID", "choose only within this process"},
-    [AT] = {"at", 0, "TIME", "choose what was under way then, from the trace's start: 1.204s"},
+    [AT] = {"at", 0, "TIME", "explain the poll, wait or span that was under way then: 1.204s"},
+    [LIFE] = {"life", 0, NULL, "with --at, explain the whole life of that task or thread"},
     [FROM] = {"from", 0, "TIME", "leave out what came before this"},
     [TO] = {"to", 0, "TIME", "leave out what came after this"},
     [JSON] = {"json", 0, NULL, "write JSON"},
@@ -19,7 +20,12 @@ static int parse(const struct cli_arguments *arguments, struct bb_why_request *r
 {
     const char *const *values = arguments->values;
     *request = (struct bb_why_request){
-        .span = values[SPAN], .tid = values[TID], .pid = values[PID], .has_at = values[AT] != NULL};
+        .span = values[SPAN],
+        .tid = values[TID],
+        .pid = values[PID],
+        .has_at = values[AT] != NULL,
+        .whole_life = values[LIFE] != NULL,
+    };
     if (cli_count(arguments, TASK, &request->task) ||
         cli_duration(arguments, AT, &request->at_ns) ||
         cli_duration(arguments, FROM, &request->from_ns) ||
@@ -27,6 +33,8 @@ static int parse(const struct cli_arguments *arguments, struct bb_why_request *r
         return CLI_USAGE;
     if (!!values[TASK] + !!values[SPAN] + !!values[TID] > 1)
         return cli_usage(arguments, "give only one of --task, --span and --tid");
+    if (values[LIFE] && !values[TASK] && !values[TID])
+        return cli_usage(arguments, "--life goes with --task or --tid");
     if (values[TASK] && !request->task)
         return cli_usage(arguments, "--task takes an id that is not 0");
     if (values[TO] && request->to_ns <= request->from_ns)
@@ -76,7 +84,9 @@ const struct cli_command cli_why_command = {
         "that\n"
         "held the workers, follows its wakers back along the critical path, and shows the stacks\n"
         "that were sampled in a long poll. With no choice it explains the worst case: the longest\n"
-        "poll with its scheduling delay or, in a trace with no tasks, the longest wait for a lock.",
+        "poll with its scheduling delay or, in a trace with no tasks, the longest wait for a "
+        "lock.\n"
+        "Times count from the trace's start.",
     .options = options,
     .option_count = BB_COUNT(options),
     .min_operands = 1,

@@ -17,7 +17,8 @@ struct bb_why_request {
     const char *span;
     const char *tid;
     const char *pid;
-    bool has_at; /* choose what was alive at at_ns */
+    bool has_at;     /* choose what was under way at at_ns */
+    bool whole_life; /* of that task or thread, and not only its poll, wait or park */
     int64_t at_ns;
     int64_t from_ns; /* these narrow the subject's time; a to_ns of 0 is no limit */
     int64_t to_ns;
@@ -39,7 +40,8 @@ enum bb_why_kind {
     BB_WHY_TASK,
     BB_WHY_SPAN,
     BB_WHY_PARK,
-    BB_WHY_THREAD
+    BB_WHY_THREAD,
+    BB_WHY_WAIT
 };
 
 /* A task, or a thread if task_number is 0. */
@@ -190,7 +192,7 @@ static inline enum bb_why_part bb_why_largest_part(const struct bb_why *why)
 /* Wording, which the page and the JSON share. Longer text is cut. */
 
 struct bb_why_text {
-    char text[640];
+    char text[1024];
 };
 
 enum { BB_WHY_MAX_DOUBTS = 8 };

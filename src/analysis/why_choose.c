@@ -4,8 +4,8 @@
 #include "analysis/why.h"
 #include "model/names.h"
 
-/* With no request, the first of these that the trace has is explained. */
-enum rank { POLLS, LOCK_WAITS, SPANS, THREADS, RANKS };
+/* The first of these that has anything to fit the request is explained. */
+enum rank { POLLS, PARKS, SPANS, LIVES, RANKS };
 
 /* A wait for a lock that is shorter than this is not what is wrong with a program. */
 #define LEAST_LOCK_WAIT_NS BB_MS
@@ -21,6 +21,7 @@ struct chooser {
     const struct bobbin_model_summary *summary;
     struct bb_id_filter pid, tid;
     bool free_choice;
+    bool at_a_moment; /* of a task or a thread, and not its whole life */
     struct best best[RANKS];
     /* By number, of the live tasks with the requested id: the worst poll, with its delay. */
     struct bb_map worst_polls;
@@ -114,13 +115,25 @@ static int on_poll_end(struct chooser *chooser, const struct bobbin_slice *poll)
 {
     int64_t delay_ns = poll->as.poll.delay_ns;
     int64_t length_ns = delay_ns + poll->self_ns;
-    if (chooser->free_choice)
+    if (chooser->free_choice || (chooser->at_a_moment && poll->task->id == chooser->request->task))
         return offer_slice(chooser, POLLS, delay_ns > poll->self_ns ? BB_WHY_DELAY : BB_WHY_POLL,
                            poll, poll->start_ns - delay_ns, length_ns);
     if (poll->task->id == chooser->request->task &&
         (uint64_t)length_ns > bb_map_get(&chooser->worst_polls, poll->task->number, 0))
         return bb_map_put(&chooser->worst_polls, poll->task->number, 0, (uint64_t)length_ns);
     return 0;
+}
+
+static bool is_wanted_park(const struct chooser *chooser, const struct bobbin_slice *park)
+{
+    const struct bobbin_model_thread *thread = park->thread;
+    if (chooser->free_choice)
+        return park->as.park.reason == BOBBIN_PARK_BLOCKED &&
+               park->end_ns - park->start_ns >= LEAST_LOCK_WAIT_NS &&
+               !strstr(park->name->data, "join");
+    return chooser->at_a_moment && chooser->request->tid &&
+           bb_id_filter_matches(&chooser->tid, thread->tid, thread->label) &&
+           score_of(chooser, park->start_ns, park->end_ns, 0) == 0;
 }
 
 static int on_slice_end(void *context, struct bobbin_slice *slice)
@@ -140,9 +153,8 @@ static int on_slice_end(void *context, struct bobbin_slice *slice)
         return wanted ? offer_slice(chooser, SPANS, BB_WHY_SPAN, slice, slice->start_ns, length_ns)
                       : 0;
     }
-    if (chooser->free_choice && slice->as.park.reason == BOBBIN_PARK_BLOCKED &&
-        length_ns >= LEAST_LOCK_WAIT_NS && !strstr(slice->name->data, "join"))
-        return offer_slice(chooser, LOCK_WAITS, BB_WHY_PARK, slice, slice->start_ns, length_ns);
+    if (is_wanted_park(chooser, slice))
+        return offer_slice(chooser, PARKS, BB_WHY_PARK, slice, slice->start_ns, length_ns);
     return 0;
 }
 
@@ -154,7 +166,7 @@ static int on_task_end(void *context, struct bobbin_model_task *task)
     if (chooser->request->task && task->id == chooser->request->task) {
         int64_t worst_ns = (int64_t)bb_map_get(&chooser->worst_polls, task->number, 0);
         bb_map_remove(&chooser->worst_polls, task->number, 0);
-        subject = offer(chooser, POLLS, task->process, task->start_ns, task->since_ns,
+        subject = offer(chooser, LIVES, task->process, task->start_ns, task->since_ns,
                         unfinished ? task->since_ns - task->start_ns : worst_ns);
     }
     if (subject) {
@@ -165,19 +177,25 @@ static int on_task_end(void *context, struct bobbin_model_task *task)
     return 0;
 }
 
-/* A task that is still queued at the end has a delay, and no poll to show it. */
+/* Neither a wait nor a delay that outlasts the trace has a poll to stand for it. */
 static int on_task_state(void *context, const struct bobbin_interval *interval)
 {
-    if (interval->state != BOBBIN_TASK_RUNNABLE ||
-        (interval->flags & (BOBBIN_UNFINISHED | BOBBIN_UNSURE)) != BOBBIN_UNFINISHED)
+    struct chooser *chooser = context;
+    bool still_queued =
+        interval->state == BOBBIN_TASK_RUNNABLE &&
+        (interval->flags & (BOBBIN_UNFINISHED | BOBBIN_UNSURE)) == BOBBIN_UNFINISHED;
+    bool waits = interval->state == BOBBIN_TASK_WAITING && !interval->poll;
+    if (chooser->free_choice
+            ? !still_queued
+            : interval->task->id != chooser->request->task || !(still_queued || waits))
         return 0;
     struct bb_why_subject *subject =
-        offer(context, POLLS, interval->task->process, interval->start_ns, interval->end_ns,
+        offer(chooser, POLLS, interval->task->process, interval->start_ns, interval->end_ns,
               interval->end_ns - interval->start_ns);
     if (subject) {
-        subject->kind = BB_WHY_DELAY;
+        subject->kind = waits ? BB_WHY_WAIT : BB_WHY_DELAY;
         set_actor(subject, interval->task, interval->task->user);
-        subject->unfinished = true;
+        subject->unfinished = interval->flags & BOBBIN_UNFINISHED;
     }
     return 0;
 }
@@ -190,7 +208,7 @@ static int on_thread_end(void *context, struct bobbin_model_thread *thread)
                               : !chooser->free_choice || length_ns == 0)
         return 0;
     struct bb_why_subject *subject =
-        offer(chooser, THREADS, thread->process, thread->start_ns, thread->end_ns, length_ns);
+        offer(chooser, LIVES, thread->process, thread->start_ns, thread->end_ns, length_ns);
     if (subject) {
         subject->kind = BB_WHY_THREAD;
         subject->actor.thread = thread;
@@ -223,13 +241,15 @@ int bb_why_choose(struct bb_why *why, const struct bb_why_request *request)
         .pid = bb_id_filter_of(request->pid),
         .tid = bb_id_filter_of(request->tid),
         .free_choice = !request->task && !request->span && !request->tid,
+        .at_a_moment = request->has_at && !request->whole_life,
     };
     struct bobbin_observer observer = {
         .size = sizeof observer,
         .context = &chooser,
         .slice_begin = on_slice_begin,
         .slice_end = on_slice_end,
-        .task_state = chooser.free_choice ? on_task_state : NULL,
+        .task_state =
+            chooser.free_choice || (chooser.at_a_moment && request->task) ? on_task_state : NULL,
         .task_end = on_task_end,
         .thread_end = on_thread_end,
     };
@@ -244,6 +264,8 @@ int bb_why_choose(struct bb_why *why, const struct bb_why_request *request)
 
     struct bb_why_subject *subject = &why->subject;
     *subject = chooser.best[rank].subject;
+    if (request->has_at)
+        subject->candidates = 1;
     int64_t start_ns = chooser.summary->start_ns;
     if (request->from_ns > 0 && request->from_ns > subject->start_ns - start_ns)
         subject->start_ns = start_ns + request->from_ns;

@@ -110,7 +110,7 @@ static void put_table(const struct bb_why *why, struct bb_json *json, const char
 
 static void put_subject(const struct bb_why_subject *subject, struct bb_json *json)
 {
-    static const char *const kinds[] = {"poll", "delay", "task", "span", "park", "thread"};
+    static const char *const kinds[] = {"poll", "delay", "task", "span", "park", "thread", "wait"};
     bb_json_object(json, "subject");
     bb_json_string(json, "kind", kinds[subject->kind]);
     put_text(json, "name", subject->name);

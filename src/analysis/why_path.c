@@ -24,6 +24,7 @@ struct follower {
     int64_t end_ns;
     BB_VECTOR(struct record) records;
     size_t added;
+    const struct bobbin_text *outside; /* stands for a wake by a worker's driver */
 };
 
 static uint64_t key_of(uint64_t task_number, const struct bobbin_model_thread *thread)
@@ -53,7 +54,7 @@ static int add(struct follower *follower, const struct bobbin_interval *interval
         record->wake_ns = wake->time_ns;
         record->step.guess = wake->guess;
         if (!record->step.cause && record->step.part == BB_WHY_WAITING)
-            record->step.cause = wake->source;
+            record->step.cause = wake->source || record->waker ? wake->source : follower->outside;
     }
     size_t place = follower->added++ % MAX_RECORDS;
     if (place == follower->records.count)
@@ -242,6 +243,8 @@ int bb_why_follow(struct bb_why *why)
         .why = why,
         .start_ns = why->path_is_partial ? why->wait_start_ns : why->subject.start_ns,
         .end_ns = why->path_is_partial ? why->wait_end_ns : why->subject.end_ns,
+        .outside =
+            bobbin_model_keep_text(why->model, &(struct bobbin_text){"outside event", 13, 0}),
     };
     struct bobbin_observer observer = {.size = sizeof observer,
                                        .context = &follower,

@@ -34,6 +34,19 @@ const char *bb_why_thread_state_name(uint32_t state)
                                           : names[state - BOBBIN_THREAD_RUNNING];
 }
 
+/* A long path loses its start, and any other long name its end. */
+static struct bb_why_text site_text(const struct bobbin_text *site)
+{
+    enum { ROOM = 56 };
+    struct bb_why_text out = {""};
+    const char *slash = site->length > ROOM ? strchr(site->data + site->length - ROOM, '/') : NULL;
+    if (slash)
+        say(&out, "...%s", slash);
+    else
+        say(&out, "%.120s%s", site->data, site->length > 120 ? "..." : "");
+    return out;
+}
+
 struct bb_why_text bb_why_actor_text(const struct bb_why *why, const struct bb_why_actor *actor)
 {
     struct bb_why_text out = {""};
@@ -41,7 +54,7 @@ struct bb_why_text bb_why_actor_text(const struct bb_why *why, const struct bb_w
     if (actor->task_id) {
         say(&out, "task %s", bb_task_id_text(actor->task_id).text);
         if (actor->task_name && strcmp(actor->task_name->data, "task") != 0)
-            say(&out, " (%.200s)", actor->task_name->data);
+            say(&out, " (%s)", site_text(actor->task_name).text);
     } else if (thread) {
         struct bb_label label = bb_thread_label(why->model, thread);
         if (thread->label)
@@ -89,6 +102,8 @@ struct bb_why_text bb_why_title(const struct bb_why *why)
     bool is_turn = subject->kind == BB_WHY_POLL || subject->kind == BB_WHY_DELAY;
     if (is_turn)
         say(&out, subject->slice_number ? "A poll of " : "The last delay of ");
+    else if (subject->kind == BB_WHY_WAIT)
+        say(&out, "A wait of ");
     else if (subject->kind == BB_WHY_SPAN)
         say(&out, "Span '%.200s' of ", subject->name->data);
     else if (subject->kind == BB_WHY_PARK)
@@ -180,8 +195,8 @@ static void say_queued(struct bb_why_text *out, const struct bb_why *why)
     if (!why->holders.rows.count)
         say(out, ", and no worker was seen meanwhile.");
     else if (holder->name)
-        say(out, ", while the workers mostly ran tasks from %.200s. Task %s held one for %s.",
-            holder->name->data, bb_task_id_text(holder->actor.task_id).text,
+        say(out, ", while the workers mostly ran tasks from %s. Task %s held one for %s.",
+            site_text(holder->name).text, bb_task_id_text(holder->actor.task_id).text,
             DURATION(holder->max_ns));
     else if (holder->state <= BOBBIN_THREAD_IO)
         say(out, ", although workers were parked for want of work: none was woken to take it.");
@@ -215,18 +230,15 @@ static void say_waiting(struct bb_why_text *out, const struct bb_why *why, enum 
     say(out, ".");
     const struct bb_why_row *step = why->path.rows.items;
     if (why->path.rows.count && !bb_why_actor_is_subject(why, &step->actor))
-        say(out, " The largest part of the critical path is %s%s, %s for %s.",
+        say(out, " The largest part of the critical path is %s%s, %s for %s%s%.100s%s.",
             step->actor.task_number ? "tasks from " : "", bb_why_group_text(why, &step->actor).text,
-            bb_why_part_name(step->state), DURATION(step->total_ns));
+            bb_why_part_name(step->state), DURATION(step->total_ns), step->name ? " (" : "",
+            step->name ? step->name->data : "", step->name ? ")" : "");
 }
 
 struct bb_why_text bb_why_group_text(const struct bb_why *why, const struct bb_why_actor *actor)
 {
-    struct bb_why_text out = {""};
-    if (!actor->task_number)
-        return bb_why_actor_text(why, actor);
-    say(&out, "%s", actor->task_name->data);
-    return out;
+    return actor->task_number ? site_text(actor->task_name) : bb_why_actor_text(why, actor);
 }
 
 struct bb_why_text bb_why_verdict(const struct bb_why *why)
@@ -250,6 +262,8 @@ struct bb_why_text bb_why_verdict(const struct bb_why *why)
         say(&out, ": it was ready, and the kernel gave its CPU to other threads.");
     else
         say_waiting(&out, why, part);
+    if (why->polls > 1 && why->longest_poll.self_ns >= LONG_POLL_NS && part != BB_WHY_RUNNING)
+        say(&out, " One of its polls held a worker for %s.", DURATION(why->longest_poll.self_ns));
     return out;
 }
 

@@ -245,7 +245,8 @@ TEST_ROUNDS(why_splits_each_task_as_the_simulation_does, 6)
     for (const struct true_task *task = tasks; task < tasks + task_count; task += 3) {
         if (task->start_ns == task->end_ns)
             continue;
-        struct bb_why_request request = {.task = task->id, .has_at = true, .at_ns = task->start_ns};
+        struct bb_why_request request = {
+            .task = task->id, .has_at = true, .whole_life = true, .at_ns = task->start_ns};
         struct bb_why why;
         ASSERT_OK(bb_why_explain(&why, model, &request));
         ck_assert_mem_eq(why.part_ns, task->part_ns, sizeof why.part_ns);

@@ -90,7 +90,17 @@ test_a_time_picks_among_tasks_with_one_id() {
 102 1/1 poll_end outcome=2
 END
     equal "$(why .subject.site --task 1)" '"first"'
-    equal "$(why .subject.site --task 0x1 --at 99us)" '"second"'
+    equal "$(why .subject.site --task 0x1 --at 99us --life)" '"second"'
+}
+
+test_a_time_narrows_a_task_or_a_thread_to_what_it_did_then() {
+    chain_trace
+    local part='[.subject.kind, .total_ns / 1000]'
+    equal "$(why "$part" --task 1 --at 141us)" '["poll",10]'
+    equal "$(why "$part" --task 1 --at 50us)" '["wait",120]'
+    equal "$(why "$part" --task 1 --at 50us --life)" '["task",150]'
+    equal "$(why "$part" --tid 1 --at 50us)" '["park",130]'
+    equal "$(why "$part" --tid 1 --at 15us)" '["thread",150]'
 }
 
 test_threads_with_no_tasks_are_explained_by_their_locks() {

@@ -270,6 +270,7 @@ static void check_wild(const uint8_t *bytes, size_t size_bytes)
     REQUIRE(check_promises(model) == digest);
     check_why(model, (struct bb_why_request){0});
     check_why(model, (struct bb_why_request){.task = 1});
+    check_why(model, (struct bb_why_request){.task = 2, .has_at = true, .at_ns = 99});
     check_why(model, (struct bb_why_request){.tid = "1", .from_ns = 10});
     check_why(model, (struct bb_why_request){.span = "a", .has_at = true, .at_ns = 50});
     close_built();
