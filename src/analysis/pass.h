@@ -79,18 +79,20 @@ struct bb_pass_poll {
     int64_t delay_ns; /* either is -1 if it is not known */
 };
 
+struct bb_type_cache {
+    const struct bobbin_schema *schema;
+    struct bb_type_row *type;
+};
+
 enum { BB_TYPE_CACHE = 64, BB_POLL_BATCH = 128 };
 
 struct bb_pass {
     struct bb_summary *summary;
     void (*progress)(const char *doing, double fraction); /* or NULL */
-    struct {
-        const struct bobbin_schema *schema;
-        size_t row;
-    } type_cache[BB_TYPE_CACHE];
+    struct bb_type_cache type_cache[BB_TYPE_CACHE];       /* by kind */
     struct bb_pass_poll batch[BB_POLL_BATCH];
     size_t batch_count;
-    struct bb_map type_rows; /* (schema, 0) or (its name's hash, 1) to the row's index, plus 1 */
+    struct bb_map types; /* by (schema, 0), and by (its name's hash, 1) */
     struct bb_map sites;
     struct bb_map waits;
     struct bb_map spans;

@@ -15,8 +15,8 @@ enum { LEAST_SAMPLES_TO_JUDGE = 20 };
 
 static int type_order(const void *left, const void *right)
 {
-    const struct bb_type_row *a = left;
-    const struct bb_type_row *b = right;
+    const struct bb_type_row *a = *(struct bb_type_row *const *)left;
+    const struct bb_type_row *b = *(struct bb_type_row *const *)right;
     return FALLING(a->count, b->count) ?: strcmp(a->name, b->name);
 }
 
@@ -130,8 +130,8 @@ static int waits_fold(struct bb_summary *summary, struct bb_map *labels)
 static void rows_order(struct bb_summary *summary)
 {
     SORT(&summary->types, type_order);
-    while (summary->types.count && summary->types.items[summary->types.count - 1].count == 0)
-        summary->types.count--;
+    while (summary->types.count && summary->types.items[summary->types.count - 1]->count == 0)
+        free(summary->types.items[--summary->types.count]);
     SORT(&summary->threads, thread_order);
     SORT(&summary->sites, site_order);
     while (summary->sites.count && summary->sites.items[summary->sites.count - 1]->tasks == 0 &&
@@ -160,7 +160,7 @@ static int warn_of_short_stacks(const struct bb_pass *pass)
 static bool has_events(const struct bb_summary *summary, uint32_t kind)
 {
     for (size_t i = 0; i < summary->types.count; i++)
-        if (strcmp(summary->types.items[i].name, bobbin_kind_schema(kind)->name) == 0)
+        if (strcmp(summary->types.items[i]->name, bobbin_kind_schema(kind)->name) == 0)
             return true;
     return false;
 }
@@ -212,7 +212,7 @@ static void pass_free(struct bb_pass *pass)
         bb_vector_free(&((struct bb_pass_pool *)entry->pointer)->workers);
     map_free_all(&pass->pools);
     map_free_all(&pass->locks);
-    bb_map_free(&pass->type_rows);
+    bb_map_free(&pass->types);
     bb_map_free(&pass->sites);
     bb_map_free(&pass->waits);
     bb_map_free(&pass->spans);
@@ -270,7 +270,7 @@ void bb_summary_free(struct bb_summary *summary)
     FREE_ROWS(&summary->spans);
     FREE_ROWS(&summary->functions);
     FREE_ROWS(&summary->warnings);
-    bb_vector_free(&summary->types);
+    FREE_ROWS(&summary->types);
     bb_histogram_free(&summary->polls);
     bb_histogram_free(&summary->delays);
     bb_histogram_free(&summary->wake_delays);

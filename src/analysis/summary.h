@@ -87,7 +87,7 @@ struct bb_summary {
     uint64_t lost_by_cause[8];
 
     /* Workers come first and in order; the rest of the rows come by falling time or count. */
-    BB_VECTOR(struct bb_type_row) types;
+    BB_VECTOR(struct bb_type_row *) types;
     BB_VECTOR(struct bb_thread_row *) threads;
     BB_VECTOR(struct bb_site_row *) sites;
     BB_VECTOR(struct bb_wait_row *) waits; /* stalls before idle waits */

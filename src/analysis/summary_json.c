@@ -211,7 +211,7 @@ static void counts_json(const struct bb_summary *summary, struct bb_json *json)
     bb_json_object_end(json);
     bb_json_object(json, "types");
     for (size_t i = 0; i < summary->types.count; i++)
-        bb_json_uint(json, summary->types.items[i].name, summary->types.items[i].count);
+        bb_json_uint(json, summary->types.items[i]->name, summary->types.items[i]->count);
     bb_json_object_end(json);
     bb_json_string(json, "writer", bobbin_model_metadata(summary->model, "writer"));
     bb_json_string(json, "clock", bobbin_model_metadata(summary->model, "clock"));

@@ -410,7 +410,7 @@ static void show_types(const struct screen *screen)
     const struct bb_summary *summary = screen->summary;
     struct table table = {.page = screen->page};
     for (; table.row < BB_MIN(summary->types.count, screen->max_rows); table.row++) {
-        const struct bb_type_row *type = &summary->types.items[table.row];
+        const struct bb_type_row *type = summary->types.items[table.row];
         bb_page_cell(column(&table, "Event type", BB_LEFT), BB_PLAIN, "%s", type->name);
         count_cell(&table, "count", type->count);
     }

@@ -64,21 +64,38 @@ static int note_metadata(struct bb_summary *summary, const struct bobbin_event *
 }
 
 /* Schemas that differ in their fields may share a name, and then share a row. */
-__attribute__((noinline)) static int type_find(struct bb_pass *pass,
-                                               const struct bobbin_schema *schema, size_t *row)
+static struct bb_type_row *type_find(struct bb_pass *pass, const struct bobbin_schema *schema)
 {
-    uint64_t place = bb_map_get(&pass->type_rows, (uintptr_t)schema, 0);
-    if (!place) {
-        uint64_t hash = bb_hash(schema->name, strlen(schema->name));
-        place = bb_map_get(&pass->type_rows, hash, 1);
-        if (!place) {
-            BB_TRY(bb_vector_push(&pass->summary->types, (struct bb_type_row){schema->name, 0}));
-            place = pass->summary->types.count;
-            BB_TRY(bb_map_put(&pass->type_rows, hash, 1, place));
-        }
-        BB_TRY(bb_map_put(&pass->type_rows, (uintptr_t)schema, 0, place));
-    }
-    *row = place - 1;
+    struct bb_type_row *type = bb_map_get_pointer(&pass->types, (uintptr_t)schema, 0);
+    if (type)
+        return type;
+    uint64_t hash = bb_hash(schema->name, strlen(schema->name));
+    type = bb_map_get_pointer(&pass->types, hash, 1);
+    if (!type && !(type = ROW_ADD(&pass->summary->types, &pass->types, hash, 1, sizeof *type)))
+        return NULL;
+    type->name = schema->name;
+    return bb_map_put_pointer(&pass->types, (uintptr_t)schema, 0, type) < 0 ? NULL : type;
+}
+
+__attribute__((noinline)) static int count_slowly(struct bb_pass *pass,
+                                                  const struct bobbin_event *event,
+                                                  struct bobbin_model_thread *thread)
+{
+    struct bb_type_row *type = type_find(pass, event->schema);
+    if (!type)
+        return bb_fail_memory();
+    type->count += !(event->flags & BOBBIN_EVENT_CHECKPOINT);
+    uint32_t kind = event->schema->kind;
+    if (kind == BOBBIN_KIND_METADATA)
+        return note_metadata(pass->summary, event);
+    if (kind != BOBBIN_KIND_THREAD_START && kind != BOBBIN_KIND_PROCESS_START)
+        pass->type_cache[kind % BB_TYPE_CACHE] = (struct bb_type_cache){event->schema, type};
+    else if (thread)
+        ((struct bb_pass_thread *)thread->user)->is_followed = true;
+    if (pass->progress && type->count % EVENTS_PER_PROGRESS == 0)
+        pass->progress(
+            "reading",
+            BB_MIN(bb_decoder_progress(bobbin_model_decoder(pass->summary->model)), 0.99));
     return 0;
 }
 
@@ -86,24 +103,11 @@ static int on_event(void *context, const struct bobbin_event *event,
                     struct bobbin_model_thread *thread)
 {
     struct bb_pass *pass = context;
-    const struct bobbin_schema *schema = event->schema;
-    size_t slot = schema->kind % BB_TYPE_CACHE;
-    if (BB_UNLIKELY(pass->type_cache[slot].schema != schema)) {
-        BB_TRY(type_find(pass, schema, &pass->type_cache[slot].row));
-        pass->type_cache[slot].schema = schema;
-    }
-    pass->summary->types.items[pass->type_cache[slot].row].count +=
-        !(event->flags & BOBBIN_EVENT_CHECKPOINT);
-    if (BB_UNLIKELY(pass->summary->totals->events % EVENTS_PER_PROGRESS == 0) && pass->progress)
-        pass->progress(
-            "reading",
-            BB_MIN(bb_decoder_progress(bobbin_model_decoder(pass->summary->model)), 0.99));
-    if (BB_UNLIKELY(schema->kind == BOBBIN_KIND_METADATA))
-        return note_metadata(pass->summary, event);
-    if (BB_UNLIKELY(schema->kind == BOBBIN_KIND_THREAD_START ||
-                    schema->kind == BOBBIN_KIND_PROCESS_START) &&
-        thread && thread->user)
-        ((struct bb_pass_thread *)thread->user)->is_followed = true;
+    struct bb_type_cache *cached = &pass->type_cache[event->schema->kind % BB_TYPE_CACHE];
+    if (BB_UNLIKELY(cached->schema != event->schema || event->flags ||
+                    (cached->type->count + 1) % EVENTS_PER_PROGRESS == 0))
+        return count_slowly(pass, event, thread);
+    cached->type->count++;
     return 0;
 }
 
@@ -164,20 +168,40 @@ static int on_task_end(void *context, struct bobbin_model_task *task)
     return 0;
 }
 
+/* Whether the value would change nothing in the histogram but its counts and its total. */
+BB_ALWAYS_INLINE bool is_ordinary(const struct bb_histogram *histogram, int64_t value)
+{
+    return value >= histogram->min && value < histogram->max &&
+           histogram->total <= INT64_MAX - value;
+}
+
+BB_ALWAYS_INLINE void add_ordinary(struct bb_histogram *histogram, int64_t value, uint32_t bucket)
+{
+    histogram->buckets[bucket - histogram->first]++;
+    histogram->count++;
+    histogram->total += value;
+}
+
+/* A negative value is not known, and is left out. */
+BB_ALWAYS_INLINE int add_to_both(struct bb_histogram *a, struct bb_histogram *b, int64_t value)
+{
+    if (BB_LIKELY(is_ordinary(a, value) && is_ordinary(b, value))) {
+        uint32_t bucket = bb_histogram_bucket(value);
+        add_ordinary(a, value, bucket);
+        add_ordinary(b, value, bucket);
+        return 0;
+    }
+    return value < 0 ? 0 : bb_histogram_add(a, value) ?: bb_histogram_add(b, value);
+}
+
 /* Many sites' buckets do not fit the cache. In a tight loop the misses overlap. */
 __attribute__((noinline)) static int batch_enter(struct bb_pass *pass)
 {
     const struct bb_pass_poll *end = pass->batch + pass->batch_count;
     pass->batch_count = 0;
     for (const struct bb_pass_poll *poll = pass->batch; poll < end; poll++) {
-        if (poll->self_ns >= 0) {
-            BB_TRY(bb_histogram_add(&poll->site->polls, poll->self_ns));
-            BB_TRY(bb_histogram_add(&poll->thread->row.polls, poll->self_ns));
-        }
-        if (poll->delay_ns >= 0) {
-            BB_TRY(bb_histogram_add(&poll->site->delays, poll->delay_ns));
-            BB_TRY(bb_histogram_add(&poll->thread->row.delays, poll->delay_ns));
-        }
+        BB_TRY(add_to_both(&poll->site->polls, &poll->thread->row.polls, poll->self_ns));
+        BB_TRY(add_to_both(&poll->site->delays, &poll->thread->row.delays, poll->delay_ns));
     }
     for (const struct bb_pass_poll *poll = pass->batch; poll < end; poll++)
         vote(&poll->thread->main_site, &poll->thread->main_site_votes, poll->site->name);
@@ -287,7 +311,7 @@ static struct bb_wait_row *wait_find(struct bb_pass *pass, const struct bobbin_s
     return wait;
 }
 
-static int park_end(struct bb_pass *pass, const struct bobbin_slice *park)
+__attribute__((noinline)) static int park_end(struct bb_pass *pass, const struct bobbin_slice *park)
 {
     struct bb_pass_thread *thread = park->thread->user;
     BB_TRY(bb_judge_park(pass, park));
@@ -321,7 +345,8 @@ static struct bb_span_row *span_find(struct bb_pass *pass, const struct bobbin_t
     return span;
 }
 
-static int span_end(struct bb_pass *pass, const struct bobbin_slice *slice)
+__attribute__((noinline)) static int span_end(struct bb_pass *pass,
+                                              const struct bobbin_slice *slice)
 {
     if (slice->flags & BOBBIN_HISTORY)
         return 0;
