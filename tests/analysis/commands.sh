@@ -32,7 +32,7 @@ test_json_has_the_fixed_keys() {
 test_the_screen_leads_with_findings_and_has_colour_only_on_a_terminal() {
     need script
     "$BUILD/examples/planted" blocked_in_poll 20
-    exits 0 bobbin stats trace.bobbin
+    exits 0 bobbin stats -t sched_delay=off,idle_with_work=off,preempted=off trace.bobbin
     fits out
     equal "$(grep -c $'\033' out)" 0
     equal "$(grep -oE '^(blocked_in_poll|Thread|Latency|Histogram|Spawn site|Span)' out | uniq | xargs)" \
