@@ -113,6 +113,7 @@ static void notice_modules(void)
  * can inherit it locked. */
 __attribute__((destructor)) static void finish(void)
 {
+    bb_thread.is_exiting = true;
     if (bb_shim_enter() && unreported_loads)
         notice_modules();
 }

@@ -9,6 +9,16 @@
 /* For code that runs while a sanitizer starts up, before its shadow memory exists. */
 #define BB_EARLY __attribute__((no_sanitize("address", "undefined")))
 
+/* A sanitized shim in a plain program is first called by liburcu's constructor, to take a mutex,
+ * before anything has started the sanitizer. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+void __asan_init(void);
+#define BB_START_SANITIZER() __asan_init()
+#else
+#define BB_START_SANITIZER() (void)0
+#endif
+
 #define BB_CALLER __builtin_return_address(0)
 
 /* A function that the shim wraps or uses, or just a name that its events carry. */

@@ -194,6 +194,10 @@ static int launch_with(const struct launch *launch, char *const *environment)
 {
     const char *path = launch->path;
     char *const *words = launch->words;
+#ifdef __SANITIZE_ADDRESS__
+    __asan_handle_no_return(); /* A vfork child must not leave its red zones on the parent's stack.
+                                */
+#endif
     switch (launch->way) {
     case EXECVE:
         return BB_REAL(execve)(path, words, environment);

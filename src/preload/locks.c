@@ -30,6 +30,7 @@ BB_LIBC_CALL(sem_trywait);
     static int contend_##name(const void *caller, type *lock form##_PARAMETERS);        \
     BB_WRAP(int, name, (type * lock form##_PARAMETERS))                                 \
     {                                                                                   \
+        BB_START_SANITIZER();                                                           \
         if (!bobbin_recording() || !form##_IS_VALID)                                    \
             return BB_REAL(name)(lock form##_ARGUMENTS);                                \
         int result = BB_UNWRAPPED(attempt)(lock);                                       \

@@ -136,7 +136,7 @@ struct bb_call *bb_rest(struct bb_call *call)
 void bb_spin_continue(struct bb_call *call, const void *caller)
 {
     /* The end of a run shows only at the shim's next event, which a program's own would precede. */
-    if (!bb_tasks_wanted() || bb_thread.resting)
+    if (!bb_tasks_wanted() || bb_thread.resting || bb_thread.is_exiting)
         return;
     if (bb_thread.yield_ns && bb_now_ns() - bb_thread.yield_ns < SPIN_GAP_NS)
         return;

@@ -21,6 +21,7 @@ struct bb_shim_thread {
     bool parked;
     bool loaded_library; /* called dlopen, and has not reported the result */
     bool is_worker;
+    bool is_exiting; /* past the last chance to end a run of yields */
     bool fiber_priming;
 };
 

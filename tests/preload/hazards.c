@@ -2,6 +2,8 @@
  * the trace with usleep. */
 #include <dirent.h>
 #include <dlfcn.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <setjmp.h>
@@ -9,6 +11,7 @@
 #include <spawn.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -78,6 +81,45 @@ static void close_all(void)
     for (int i = 0; i < 20; i++)
         EXPECT(open("own", O_RDWR | O_CREAT, 0600) == i);
     mark();
+}
+
+#define FORBID(call)                                       \
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), \
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)
+
+/* Gives up the system calls that writing a trace would need. */
+static void sandbox(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        FORBID(openat),
+        FORBID(mmap),
+        FORBID(ftruncate),
+        FORBID(fallocate),
+        FORBID(write),
+        FORBID(clone),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {sizeof rules / sizeof rules[0], rules};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+        _exit(77);
+    mark();
+    _exit(0);
+}
+
+#ifdef __x86_64__
+/* Its unwind table puts its caller far past the end of the stack. */
+void misdescribed(void);
+__asm__(".pushsection .text; misdescribed: .cfi_startproc; push %rax; .cfi_def_cfa_offset 4000000;"
+        "mov $1, %edi; call usleep@PLT; pop %rax; ret; .cfi_endproc; .popsection");
+#else
+#define misdescribed mark
+#endif
+
+static void wrong_unwind_table(void)
+{
+    misdescribed();
 }
 
 static void exit_at_once(void)
@@ -308,12 +350,26 @@ static void bare_child(void)
 int main(int count, char **words)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(mark),         SCENARIO(footprint),      SCENARIO(main_exits),
-        SCENARIO(own_signals),  SCENARIO(close_all),      SCENARIO(exit_at_once),
-        SCENARIO(end_by_abort), SCENARIO(old_condition),  SCENARIO(allocate),
-        SCENARIO(cancel),       SCENARIO(jump_from_wait), SCENARIO(lock_errors),
-        SCENARIO(names),        SCENARIO(plugin),         SCENARIO(vfork_child),
-        SCENARIO(children),     SCENARIO(bare_child),     {0},
+        SCENARIO(mark),
+        SCENARIO(sandbox),
+        SCENARIO(wrong_unwind_table),
+        SCENARIO(footprint),
+        SCENARIO(main_exits),
+        SCENARIO(own_signals),
+        SCENARIO(close_all),
+        SCENARIO(exit_at_once),
+        SCENARIO(end_by_abort),
+        SCENARIO(old_condition),
+        SCENARIO(allocate),
+        SCENARIO(cancel),
+        SCENARIO(jump_from_wait),
+        SCENARIO(lock_errors),
+        SCENARIO(names),
+        SCENARIO(plugin),
+        SCENARIO(vfork_child),
+        SCENARIO(children),
+        SCENARIO(bare_child),
+        {0},
     };
     EXPECT(count == 2);
     arguments = words;

@@ -32,6 +32,12 @@ test_sigwait_gets_its_signal() { survives own_signals; }
 test_callers_of_the_old_condition_variables_bypass_the_shim() { survives old_condition; }
 test_recording_goes_on_after_a_jump_out_of_a_wait() { survives jump_from_wait; }
 test_locks_keep_their_errors() { survives lock_errors; }
+test_a_wrong_unwind_table_only_shortens_the_stack() { survives wrong_unwind_table; }
+
+test_a_sandboxed_program_is_still_recorded() {
+    "$HERE/hazards" sandbox || skip "seccomp is not available"
+    survives sandbox
+}
 
 test_a_program_may_enter_a_user_namespace() {
     need_plain_build

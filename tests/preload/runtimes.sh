@@ -31,6 +31,7 @@ test_ucontext_fibers_keep_their_ids_across_threads() {
 
 test_boost_contexts_end_by_returning_or_by_unwinding() {
     built fibers
+    [ -z "${SANITIZED:-}" ] || skip "AddressSanitizer cannot follow an exception on a fiber's stack"
     adapted "$HERE/fibers" context
     equal "$(tasks) $(count poll_start)" "2 2 2 0 6"
 }
@@ -69,7 +70,8 @@ openmp_is_whole() {
 
 test_libgomp_tasks_and_regions() {
     built openmp
-    OMP_WAIT_POLICY=passive openmp_is_whole "$HERE/openmp" 125
+    # libgomp leaks its table of dependences.
+    ASAN_OPTIONS=detect_leaks=0 OMP_WAIT_POLICY=passive openmp_is_whole "$HERE/openmp" 125
 }
 
 test_libomp_tasks_and_regions() {
@@ -79,22 +81,29 @@ test_libomp_tasks_and_regions() {
     openmp_is_whole ./openmp 125
 }
 
-test_pigz_waits_on_condition_variables_at_several_sites() {
+test_pigz_has_stacks_though_it_is_stripped_and_has_no_frame_pointers() {
     need_plain_build
     need pigz
     seq 500000 >input
     record_unchanged pigz -p4 -c input
     equal "$(count thread_start)" 5
     parks_alternate
-    equal "$(ask '[of("park").fields | select(.call == "pthread_cond_wait").stack]
-        | (map(.[:3]) | unique | length) > (map(.[0]) | unique | length)')" true
+    equal "$(ask '[of("park").fields | select(.call == "pthread_cond_wait").stack | length]
+        | min >= 2')" true
 }
 
 test_a_pipeline_shows_who_woke_its_reader() {
     need_plain_build
-    record_unchanged sh -c '(sleep 0.3; echo word) | cat'
-    equal "$(ask 'first(of("park") | select(.fields.call == "read")) as $reader
-        | any(of("notify"); .fields.object == $reader.fields.object and .pid != $reader.pid)')" true
+    cat >pipeline <<'END'
+{
+    until [ -s pid ] && read -r pid <pid && grep -q '(cat) S' "/proc/$pid/stat"; do sleep 0.01; done
+    echo word
+} | sh -c 'echo $$ >pid; exec cat'
+END
+    record sh pipeline
+    equal "$(cat out)" word
+    equal "$(ask "$(cat pid)"' as $cat | first(of("park") | select(.pid == $cat)).fields as $wait
+        | [of("notify") | select(.fields.object == $wait.object and .pid != $cat)] | length')" 1
 }
 
 run_tests
