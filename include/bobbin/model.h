@@ -202,7 +202,8 @@ struct bobbin_run {
 };
 
 /* A stretch of a task's or a thread's life in one state. Those of one life leave no gap and never
- * overlap; empty ones are not reported. A thread's are also cut at each start and end of a poll. */
+ * overlap; empty ones, and those that ended before the trace began, are not reported. A thread's
+ * are also cut at each start and end of a poll. */
 struct bobbin_interval {
     size_t size;
     int64_t start_ns;

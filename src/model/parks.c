@@ -256,14 +256,15 @@ static bool find_unhanded(struct bb_object *object, struct bb_thread *thread, bo
     struct bobbin_wake_edge *edge = &thread->park->seen.wake;
     if (was_listed && take_over(object, thread))
         return true;
-    if (came_during_park(&object->first, thread))
-        *edge = object->first;
-    else if (came_during_park(&object->last.edge, thread))
+    bool first_fits = came_during_park(&object->first, thread);
+    if (!first_fits && came_during_park(&object->last.edge, thread))
         *edge = object->last.edge;
-    else if (thread->waiter.early.cause && thread->waiter.early_is_likely)
+    else if (!first_fits && thread->waiter.early.cause && thread->waiter.early_is_likely)
         *edge = thread->waiter.early;
-    else if (!was_listed && object->first.cause && object->first.thread != &thread->seen)
-        *edge = object->first; /* a descriptor stays ready until it is read */
+    /* A descriptor stays ready until it is read, so for one of those an older notify will do. */
+    else if (first_fits ||
+             (!was_listed && object->first.cause && object->first.thread != &thread->seen))
+        *edge = object->first;
     return !was_listed && object->first.cause;
 }
 

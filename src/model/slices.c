@@ -65,10 +65,9 @@ static void begin_run(struct bobbin_model *model, struct bb_thread *thread, stru
 }
 
 /* The slice is alone on its lane, or the top of lane 0. */
-static void end_run(struct bobbin_model *model, struct bb_slice *slice, int64_t time_ns,
-                    bool suspended)
+static void end_run(struct bobbin_model *model, struct bb_thread *thread, struct bb_slice *slice,
+                    int64_t time_ns, bool suspended)
 {
-    struct bb_thread *thread = slice->drawn_on;
     if (slice->lane == 0) {
         credit_top(thread, time_ns);
         thread->top = slice->below;
@@ -113,19 +112,19 @@ void bb_run_leave_slowly(struct bobbin_model *model, struct bb_slice *slice, int
     while (slice->lane == 0 && thread->top != slice) {
         struct bb_slice *inner = thread->top;
         bool goes_on = !is_over(inner, time_ns);
-        end_run(model, inner, time_ns, goes_on);
+        end_run(model, thread, inner, time_ns, goes_on);
         if (goes_on) {
             note_crossing(model, slice, inner);
             begin_run(model, thread, inner, time_ns, true);
         }
     }
-    end_run(model, slice, time_ns, suspended);
+    end_run(model, thread, slice, time_ns, suspended);
 }
 
 void bb_runs_retire(struct bobbin_model *model, struct bb_thread *thread)
 {
     while (thread->top && is_over(thread->top, model->now_ns))
-        end_run(model, thread->top, model->now_ns, false);
+        end_run(model, thread, thread->top, model->now_ns, false);
 }
 
 void bb_run_enter_slowly(struct bobbin_model *model, struct bb_thread *thread,

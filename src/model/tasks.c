@@ -111,7 +111,7 @@ static const struct bobbin_text *site_of_poll(const struct bobbin_event *event)
 static void report(struct bobbin_model *model, struct bb_task *task, int64_t end_ns, uint32_t flags,
                    struct bb_thread *thread, const struct bobbin_wake_edge *wake)
 {
-    if (model->restoring)
+    if (end_ns <= model->floor_ns)
         return;
     if (task->seen.state == BOBBIN_TASK_WAITING && task->poll)
         flags |= BOBBIN_HELPING;

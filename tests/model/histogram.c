@@ -27,7 +27,8 @@ TEST_ROUNDS(percentiles_are_within_one_percent, 8)
     ck_assert_int_eq(halves[0].min, values[0]);
     ck_assert_int_eq(halves[0].max, values[count - 1]);
     for (size_t percent = 1; percent <= 100; percent++) {
-        double exact = (double)values[(percent * count + 99) / 100 - 1];
+        size_t rank = (percent * count + 99) / 100;
+        double exact = (double)values[rank - 1];
         double got = (double)bb_histogram_percentile(&halves[0], (double)percent / 100);
         ASSERT_QUIETLY(fabs(got - exact) <= exact / 100);
     }

@@ -37,12 +37,26 @@ static uint64_t wild_value(const struct bobbin_field *field, unsigned bits, cons
     }
 }
 
+/* The encoder gives an event's checkpoint flag to those that follow it too. */
+static void put_checkpoint_mark(int64_t time_ns, uint32_t flags)
+{
+    const struct bobbin_event event = {.size = sizeof event,
+                                       .flags = flags,
+                                       .time_ns = time_ns,
+                                       .schema = bobbin_kind_schema(BOBBIN_KIND_CLOCK_SYNC),
+                                       .values = &(union bobbin_value){0},
+                                       .present = 1};
+    REQUIRE(bobbin_encode_event(encoder(), &event) == 0);
+}
+
 static void wild_trace(const uint8_t *bytes, size_t size_bytes)
 {
     static const uint8_t common[] = {2, 3, 3, 3, 4, 4, 4, 6, 6, 8, 9, 10, 11, 11, 12, 13};
     static const int threads[] = {1001, 1001, 1002, 1002, 1003, 1101, 1201, 2001};
     const uint64_t names[] = {0, name("a"), name("b"), name("unlock")};
     int64_t time_ns = size_bytes && bytes[0] == 1 ? INT64_MIN : -20;
+    if (size_bytes && bytes[0] % 4 == 2)
+        put_checkpoint_mark(time_ns, BOBBIN_EVENT_CHECKPOINT);
     for (; size_bytes >= WILD_EVENT_BYTES;
          bytes += WILD_EVENT_BYTES, size_bytes -= WILD_EVENT_BYTES) {
         uint32_t kind = bytes[0] < 180 ? common[bytes[0] % 16] : 1 + bytes[0] % (BB_KIND_COUNT - 1);
@@ -51,6 +65,8 @@ static void wild_trace(const uint8_t *bytes, size_t size_bytes)
                                            : INT64_C(1) << 58;
         if (time_ns < INT64_MAX - step_ns)
             time_ns += step_ns;
+        if (bytes[0] >= 250)
+            put_checkpoint_mark(time_ns, bytes[0] == 255 ? BOBBIN_EVENT_CHECKPOINT : 0);
         const struct bobbin_schema *schema = bobbin_kind_schema(kind);
         uint64_t words[BOBBIN_MAX_FIELDS];
         unsigned bits = bytes[3] | (unsigned)bytes[4] << 8;
@@ -137,6 +153,10 @@ static int wild_task_begin(void *promises, struct bobbin_model_task *task)
 
 static int wild_task_end(void *promises, struct bobbin_model_task *task)
 {
+    /* Intervals that ended before the trace began are not reported. */
+    struct life *life = task->user;
+    if (task->flags & BOBBIN_RESTORED)
+        life->total_ns = task->since_ns - task->start_ns;
     return end_life(promises, &task->user, task->since_ns - task->start_ns, task->state_ns,
                     BOBBIN_TASK_STATES);
 }
