@@ -155,6 +155,7 @@ struct bobbin_model {
     struct bobbin_observer observer;
     struct bobbin_model_summary summary;
     int status;
+    bool plain_runs;    /* nobody observes runs, and none is marked for an extra lane */
     uint32_t restoring; /* BOBBIN_RESTORED while a checkpoint's event is applied, else 0 */
     int64_t now_ns;
     int64_t floor_ns; /* the trace's start, and INT64_MAX before it */
@@ -355,20 +356,33 @@ static inline struct bb_slice *bb_slice_new(struct bobbin_model *model, uint32_t
     return slice;
 }
 
-/* Begins a run. With no observer of runs, the usual case is a push. */
+/* Call before the top of lane 0 changes. */
+static inline void bb_run_credit_top(struct bb_thread *thread, int64_t time_ns)
+{
+    if (thread->top && thread->top->seen.kind == BOBBIN_SLICE_SPAN)
+        thread->top->seen.self_ns += time_ns - thread->top_since_ns;
+    thread->top_since_ns = thread->drawn_ns = time_ns;
+}
+
+static inline void bb_run_push(struct bb_thread *thread, struct bb_slice *slice, int64_t time_ns)
+{
+    struct bb_slice *below = thread->top;
+    bb_run_credit_top(thread, time_ns);
+    slice->drawn_on = thread;
+    slice->below = below;
+    slice->lane = 0;
+    slice->room_ns = below ? below->room_ns : INT64_MAX;
+    thread->top = slice;
+}
+
+/* Begins a run of a slice whose end is not known. */
 static inline void bb_run_enter(struct bobbin_model *model, struct bb_thread *thread,
                                 struct bb_slice *slice)
 {
-    if (thread->top || slice->seen.kind == BOBBIN_SLICE_SPAN || thread->flows.count ||
-        model->observer.run_begin || model->observer.run_end) {
+    if (model->plain_runs && !thread->flows.count && thread->booked_ns < model->now_ns)
+        bb_run_push(thread, slice, model->now_ns);
+    else
         bb_run_enter_slowly(model, thread, slice);
-        return;
-    }
-    slice->drawn_on = thread;
-    slice->below = NULL;
-    slice->room_ns = INT64_MAX;
-    slice->lane = slice->run_depth = 0;
-    thread->top = slice;
 }
 
 /* Ends the slice's run, if it has one. */
@@ -378,13 +392,13 @@ static inline void bb_run_leave(struct bobbin_model *model, struct bb_slice *sli
     struct bb_thread *thread = slice->drawn_on;
     if (!thread)
         return;
-    if (thread->top != slice || slice->below || slice->seen.kind == BOBBIN_SLICE_SPAN ||
-        model->observer.run_end) {
+    if (thread->top != slice || !model->plain_runs || time_ns < thread->drawn_ns) {
         bb_run_leave_slowly(model, slice, time_ns, suspended);
         return;
     }
+    bb_run_credit_top(thread, time_ns);
     slice->drawn_on = NULL;
-    thread->top = NULL;
+    thread->top = slice->below;
 }
 
 /* Ends its run, tells the observer, and frees it. */

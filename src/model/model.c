@@ -141,7 +141,8 @@ static void catch_up(struct bobbin_model *model)
 {
     bb_spans_expire(model, model->now_ns);
     bb_threads_retire(model);
-    model->due_ns = model->first_exited ? model->first_exited->retire_ns : INT64_MAX;
+    model->due_ns = model->first_exited ? model->first_exited->retire_ns : BB_TIME_LIMIT;
+    model->due_ns = BB_MIN(model->due_ns, BB_TIME_LIMIT);
     if (model->whole_spans.count)
         model->due_ns = BB_MIN(model->due_ns, model->whole_spans.items[0]->seen.end_ns);
 }
@@ -158,10 +159,11 @@ static inline struct bb_thread *thread_of(struct bobbin_model *model,
     return place->thread;
 }
 
-BB_ALWAYS_INLINE int apply(struct bobbin_model *model, const struct bobbin_event *event,
-                           uint32_t kind)
+static __attribute__((noinline)) int apply(struct bobbin_model *model,
+                                           const struct bobbin_event *event)
 {
     static const struct bobbin_thread nobody = {.size = sizeof nobody};
+    uint32_t kind = event->schema->kind < BB_KIND_COUNT ? event->schema->kind : BOBBIN_KIND_USER;
     enum role role = kinds[kind].role;
 
     model->restoring = event->flags & BOBBIN_EVENT_CHECKPOINT ? BOBBIN_RESTORED : 0;
@@ -190,20 +192,46 @@ BB_ALWAYS_INLINE int apply(struct bobbin_model *model, const struct bobbin_event
     }
     BB_TELL(model, event, event, (struct bobbin_model_thread *)thread);
     kinds[kind].handle(model, thread, event);
+    if (model->restoring)
+        model->due_ns = INT64_MIN; /* so that the next event comes this way too */
     return model->status;
 }
 
-/* The kind is unpredictable. Branching on it first makes the miss cheap, and the rest constant. */
+/* Most events are a running thread's own, with nothing else due, and need none of apply's care. */
+BB_ALWAYS_INLINE int apply_own(struct bobbin_model *model, const struct bobbin_event *event,
+                               bb_handler *handle)
+{
+    const struct bobbin_thread *key = event->thread;
+    int64_t time_ns = event->time_ns;
+    if (BB_UNLIKELY(!key || event->flags || time_ns > model->due_ns || time_ns < model->now_ns))
+        return apply(model, event);
+    const struct bb_cached_thread *place =
+        &model->thread_cache[(uint64_t)key->tid % BB_THREAD_CACHE];
+    struct bb_thread *thread = place->thread;
+    if (BB_UNLIKELY(place->key != key || !thread->settled))
+        return apply(model, event);
+    model->summary.events++;
+    model->now_ns = model->summary.end_ns = time_ns;
+    thread->previous_ns = thread->last_ns;
+    thread->last_ns = time_ns;
+    BB_TELL(model, event, event, &thread->seen);
+    handle(model, thread, event);
+    return model->status;
+}
+
+/* The kind is unpredictable, so it is branched on first, when a miss costs least. */
 static int visit(void *model, const struct bobbin_event *event)
 {
     uint32_t kind = event->schema->kind;
     if (kind == BOBBIN_KIND_POLL_START)
-        return apply(model, event, BOBBIN_KIND_POLL_START);
+        return apply_own(model, event, bb_on_poll_start);
     if (kind == BOBBIN_KIND_POLL_END)
-        return apply(model, event, BOBBIN_KIND_POLL_END);
+        return apply_own(model, event, bb_on_poll_end);
     if (kind == BOBBIN_KIND_WAKE)
-        return apply(model, event, BOBBIN_KIND_WAKE);
-    return apply(model, event, kind < BB_KIND_COUNT ? kind : BOBBIN_KIND_USER);
+        return apply_own(model, event, bb_on_wake);
+    if (kind < BB_KIND_COUNT && kinds[kind].role <= OWN_OR_NO)
+        return apply_own(model, event, kinds[kind].handle);
+    return apply(model, event);
 }
 
 static void finish(struct bobbin_model *model)
@@ -275,7 +303,10 @@ int bobbin_model_run(struct bobbin_model *model, const struct bobbin_observer *o
     model->summary = (struct bobbin_model_summary){.size = sizeof model->summary};
     model->status = 0;
     model->now_ns = -BB_TIME_LIMIT;
-    model->floor_ns = model->due_ns = INT64_MAX;
+    model->floor_ns = INT64_MAX;
+    model->due_ns = INT64_MIN;
+    model->plain_runs =
+        !model->observer.run_begin && !model->observer.run_end && !model->crossers.count;
     model->epoch = model->slice_count = model->wake_count = 0;
     model->flow_count = model->task_count = model->hidden_count = model->objects_limit = 0;
 

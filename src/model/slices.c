@@ -31,14 +31,6 @@ static struct bobbin_run run_of(struct bb_slice *slice, int64_t end_ns, bool sus
     };
 }
 
-/* Call before the top of lane 0 changes. */
-static void credit_top(struct bb_thread *thread, int64_t time_ns)
-{
-    if (thread->top && thread->top->seen.kind == BOBBIN_SLICE_SPAN)
-        thread->top->seen.self_ns += time_ns - thread->top_since_ns;
-    thread->top_since_ns = time_ns;
-}
-
 static void begin_run(struct bobbin_model *model, struct bb_thread *thread, struct bb_slice *slice,
                       int64_t time_ns, bool alone)
 {
@@ -48,13 +40,10 @@ static void begin_run(struct bobbin_model *model, struct bb_thread *thread, stru
                           : ++thread->lanes;
         slice->run_depth = 0;
     } else {
-        struct bb_slice *below = thread->top;
-        credit_top(thread, time_ns);
-        slice->lane = 0;
-        slice->below = below;
-        slice->run_depth = below ? below->run_depth + 1 : 0;
-        slice->room_ns = slice->whole ? slice->seen.end_ns : below ? below->room_ns : INT64_MAX;
-        thread->top = slice;
+        slice->run_depth = thread->top ? thread->top->run_depth + 1 : 0;
+        bb_run_push(thread, slice, time_ns);
+        if (slice->whole)
+            slice->room_ns = slice->seen.end_ns;
     }
     slice->drawn_on = thread;
     slice->run_start_ns = thread->drawn_ns = time_ns;
@@ -69,7 +58,7 @@ static void end_run(struct bobbin_model *model, struct bb_thread *thread, struct
                     int64_t time_ns, bool suspended)
 {
     if (slice->lane == 0) {
-        credit_top(thread, time_ns);
+        bb_run_credit_top(thread, time_ns);
         thread->top = slice->below;
     } else {
         if (slice->seen.kind == BOBBIN_SLICE_SPAN)

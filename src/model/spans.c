@@ -156,7 +156,7 @@ void bb_on_span(struct bobbin_model *model, struct bb_thread *thread,
     if (thread->top && thread->top->seen.kind == BOBBIN_SLICE_SPAN)
         span->seen.depth = thread->top->seen.depth + 1;
     BB_TELL(model, slice_begin, &span->seen);
-    bb_run_enter(model, thread, span);
+    bb_run_enter_slowly(model, thread, span);
 }
 
 void bb_spans_expire(struct bobbin_model *model, int64_t time_ns)

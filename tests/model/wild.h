@@ -264,6 +264,33 @@ static uint64_t check_promises(struct bobbin_model *model)
     return promises.digest;
 }
 
+static int digest_slice(void *digest, struct bobbin_slice *slice)
+{
+    *(uint64_t *)digest =
+        *(uint64_t *)digest * 31 + (uint64_t)slice->self_ns * 7 + (uint64_t)slice->end_ns;
+    return 0;
+}
+
+static int ignore_run(void *digest, const struct bobbin_run *run)
+{
+    (void)digest, (void)run;
+    return 0;
+}
+
+/* The model takes short cuts when nobody observes runs, and these must change nothing. */
+static void check_short_cuts(struct bobbin_model *model)
+{
+    uint64_t digests[2] = {0};
+    for (size_t i = 0; i < 2; i++) {
+        struct bobbin_observer observer = {.size = sizeof observer,
+                                           .context = &digests[i],
+                                           .slice_end = digest_slice,
+                                           .run_end = i ? ignore_run : NULL};
+        REQUIRE(bobbin_model_run(model, &observer) == 0);
+    }
+    REQUIRE(digests[0] == digests[1]);
+}
+
 static void check_why(struct bobbin_model *model, struct bb_why_request request)
 {
     struct bb_why why;
@@ -288,6 +315,7 @@ static void check_wild(const uint8_t *bytes, size_t size_bytes)
     struct bobbin_model *model = open_built();
     uint64_t digest = check_promises(model);
     REQUIRE(check_promises(model) == digest);
+    check_short_cuts(model);
     check_why(model, (struct bb_why_request){0});
     check_why(model, (struct bb_why_request){.task = 1});
     check_why(model, (struct bb_why_request){.task = 2, .has_at = true, .at_ns = 99});
