@@ -226,6 +226,25 @@ int bb_arena_copy(const struct bb_arena *arena, struct bb_arena **copy)
     return 0;
 }
 
+bool bb_arena_warm(const struct bb_arena *arena, uint64_t *done_bytes)
+{
+    enum { STEP_BYTES = 256 << 10 };
+    uint32_t count = arena->cpu_ring_count ? arena->cpu_ring_count : arena->ring_count;
+    uint64_t page_mask = (uint64_t)sysconf(_SC_PAGESIZE) - 1;
+    bool more = false;
+    if (*done_bytes == UINT64_MAX)
+        return false;
+    for (const struct bb_ring *ring = arena->rings; ring < arena->rings + count; ring++) {
+        uint8_t *start = ring->data + BB_MIN(*done_bytes, ring->mask);
+        if (*done_bytes <= ring->mask)
+            madvise(start - ((uintptr_t)start & page_mask),
+                    BB_MIN(STEP_BYTES, ring->mask + 1 - *done_bytes), MADV_POPULATE_WRITE);
+        more |= *done_bytes + STEP_BYTES <= ring->mask;
+    }
+    *done_bytes = more ? *done_bytes + STEP_BYTES : UINT64_MAX;
+    return more;
+}
+
 void bb_arena_remove(const struct bb_arena *arena, int lock_fd)
 {
     if (!arena->geometry->recoverable || !arena->path[0])

@@ -72,10 +72,11 @@ struct bb_who {
 struct bb_thread_slot {
     alignas(64) struct bb_who who;
     uint32_t pid_namespace;
-    _Atomic uint32_t exited;    /* it has recorded its thread_exit */
-    _Atomic uint64_t checksum;  /* of who and pid_namespace; commits the slot */
-    _Atomic uint64_t gap;       /* drops that the trace does not yet show: see threads.h */
-    _Atomic uint64_t gap_ticks; /* when the first of them happened */
+    _Atomic uint32_t exited;   /* it has recorded its thread_exit */
+    _Atomic uint64_t checksum; /* of who and pid_namespace; commits the slot */
+    _Atomic uint64_t gap;      /* drops that the trace does not yet show: see threads.h */
+    _Atomic uint64_t gap_first_ticks;
+    _Atomic uint64_t gap_last_ticks;
 };
 
 /* The line from ticks to nanoseconds, as far as it has been drawn. */

@@ -73,7 +73,9 @@ static void gap_add(struct bb_thread_slot *slot, const struct bb_gap *gap, bool 
     uint64_t widened;
     do {
         if (earlier || !(word & COUNT_MASK))
-            atomic_store_explicit(&slot->gap_ticks, gap->ticks, memory_order_relaxed);
+            atomic_store_explicit(&slot->gap_first_ticks, gap->first_ticks, memory_order_relaxed);
+        if (!earlier || !(word & COUNT_MASK))
+            atomic_store_explicit(&slot->gap_last_ticks, gap->last_ticks, memory_order_relaxed);
         widened = ((word & ~CAUSE_MASK) | (uint64_t)gap->cause << CAUSE_SHIFT) + gap->count;
     } while (!atomic_compare_exchange_weak(&slot->gap, &word, widened));
 }
@@ -83,7 +85,7 @@ void bb_gap_widen(const struct bb_arena *arena, uint32_t slot, enum bobbin_loss_
 {
     /* The total first: whatever no gap reports, the end of the recording reports from the total. */
     atomic_fetch_add(&arena->header->drops[slot % BB_DROP_STRIPES].by_cause[cause], 1);
-    gap_add(&arena->slots[slot], &(struct bb_gap){1, ticks, cause}, false);
+    gap_add(&arena->slots[slot], &(struct bb_gap){1, ticks, ticks, cause}, false);
 }
 
 void bb_gap_return(const struct bb_arena *arena, uint32_t slot, const struct bb_gap *gap)
@@ -99,8 +101,9 @@ bool bb_gap_take(const struct bb_arena *arena, uint32_t index, uint64_t until_ti
     do {
         gap->count = word & COUNT_MASK;
         gap->cause = (enum bobbin_loss_cause)((word & CAUSE_MASK) >> CAUSE_SHIFT);
-        gap->ticks = atomic_load_explicit(&slot->gap_ticks, memory_order_relaxed);
-        if (!gap->count || gap->ticks > until_ticks)
+        gap->first_ticks = atomic_load_explicit(&slot->gap_first_ticks, memory_order_relaxed);
+        gap->last_ticks = atomic_load_explicit(&slot->gap_last_ticks, memory_order_relaxed);
+        if (!gap->count || gap->last_ticks > until_ticks)
             return false;
     } while (!atomic_compare_exchange_weak(&slot->gap, &word,
                                            ((word >> TAKEN_SHIFT) + 1) << TAKEN_SHIFT));

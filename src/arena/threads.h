@@ -36,7 +36,8 @@ void bb_slot_free(const struct bb_arena *arena, uint32_t slot);
  * a thread that stays silent. Whoever takes it from the slot reports it. */
 struct bb_gap {
     uint64_t count;
-    uint64_t ticks;
+    uint64_t first_ticks;
+    uint64_t last_ticks;
     enum bobbin_loss_cause cause;
 };
 
@@ -44,7 +45,7 @@ struct bb_gap {
 void bb_gap_widen(const struct bb_arena *arena, uint32_t slot, enum bobbin_loss_cause cause,
                   uint64_t ticks);
 
-/* Takes the slot's gap, if it has one that began no later than until_ticks. */
+/* Takes the slot's gap, if it has one whose last drop is no later than until_ticks. */
 bool bb_gap_take(const struct bb_arena *arena, uint32_t slot, uint64_t until_ticks,
                  struct bb_gap *gap);
 

@@ -8,7 +8,7 @@
 
 static inline int64_t bb_clock_ns(clockid_t clock)
 {
-    struct timespec now = {0};
+    struct timespec now = {0, 0};
     clock_gettime(clock, &now);
     return now.tv_sec * BB_SECOND + now.tv_nsec;
 }

@@ -20,9 +20,11 @@ struct bb_map {
 };
 
 /* The map must not change during the loop. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares the name. */
 #define BB_MAP_EACH(entry, map)                                      \
     for (struct bb_map_entry *entry = bb_map_next(map, NULL); entry; \
          (entry) = bb_map_next(map, entry))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 BB_SHARED_BEGIN
 

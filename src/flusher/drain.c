@@ -49,7 +49,7 @@ static int report_damage(struct bb_drainer *drainer, const struct bb_pass *pass,
     drainer->corrupt += count;
     if (pass->noting)
         BB_TRY(bb_notes_add_loss(&drainer->notes, NULL, time_ns));
-    return bb_scribe_lost(drainer->scribe, NULL, time_ns, count, BOBBIN_LOST_CORRUPT);
+    return bb_scribe_lost(drainer->scribe, NULL, time_ns, count, BOBBIN_LOST_CORRUPT, 0);
 }
 
 BB_COLD static int skip_damage(const struct walk *walk, uint64_t *position, int64_t time_ns)
@@ -86,11 +86,8 @@ static __attribute__((noinline)) int take_full(const struct walk *walk, uint32_t
     BB_TRY(bb_scribe_unpack(drainer->scribe, tag, words, &type));
     if (kind == BOBBIN_KIND_LOST) {
         union bobbin_value *values = drainer->scribe->unpacked.values;
-        uint64_t gap_ticks = word_at(record) - values[BB_LOST_DURATION].u64;
-        values[BB_LOST_DURATION].u64 =
-            gap_ticks > INT64_MAX
-                ? 0
-                : (uint64_t)((__uint128_t)gap_ticks * walk->pass->line.scale >> 32);
+        values[BB_LOST_DURATION].i64 =
+            bb_line_span_ns(&walk->pass->line, values[BB_LOST_DURATION].u64, word_at(record));
         drainer->drops_reported += values[BB_LOST_COUNT].u64;
         if (walk->pass->noting)
             BB_TRY(bb_notes_add_loss(&drainer->notes, walk->who, time_ns));

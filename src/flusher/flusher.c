@@ -4,7 +4,7 @@
 
 #include "arena/commit.h"
 #include "arena/signals.h"
-#include "base/syscall.h"
+
 #include "base/system.h"
 #include "flusher/recover.h"
 #include "flusher/remote.h"
@@ -258,7 +258,9 @@ static void rest(struct bb_flusher *flusher, int outcome)
 {
     if (outcome < 0) {
         /* Full rings ring the bell without end, and trying again at once would not help. */
-        bb_futex_wait(&(_Atomic uint32_t){0}, 0, CHORES_EVERY_NS);
+        nanosleep(&(struct timespec){.tv_nsec = CHORES_EVERY_NS}, NULL);
+    } else if (outcome != BB_PASS_BEHIND && bb_arena_warm(flusher->arena, &flusher->warmed_bytes)) {
+        bb_bell_rest(flusher->arena, BB_BELL_NAPPING, NAP_NS);
     } else if (outcome == BB_PASS_BUSY) {
         /* While events flow, a timer wakes us, and writers are spared the system call. */
         bb_bell_rest(flusher->arena, BB_BELL_NAPPING, NAP_NS);

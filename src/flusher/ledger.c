@@ -40,14 +40,15 @@ int bb_ledger_open_file(struct bb_flusher *flusher)
 }
 
 static int add_loss(struct bb_flusher *flusher, const struct bb_who *who, int64_t time_ns,
-                    uint64_t count, enum bobbin_loss_cause cause)
+                    struct bb_gap gap)
 {
     struct bb_drainer *drainer = bb_flusher_drainer(flusher);
-    if (!count)
+    if (!gap.count)
         return 0;
     if (flusher->pass.noting)
         BB_TRY(bb_notes_add_loss(&drainer->notes, who, time_ns));
-    return bb_scribe_lost(drainer->scribe, who, time_ns, count, cause);
+    return bb_scribe_lost(drainer->scribe, who, time_ns, gap.count, gap.cause,
+                          bb_line_span_ns(&flusher->pass.line, gap.first_ticks, gap.last_ticks));
 }
 
 /* It has gone, and this pass takes the last of its records. */
@@ -81,22 +82,26 @@ static int add_losses(struct bb_flusher *flusher, bool last)
         BB_TRY(take_silent_gaps(flusher, last ? UINT64_MAX : pass->horizon_ticks));
     for (size_t i = 0; i < flusher->owed.count; i++) {
         const struct bb_owed_loss *loss = &flusher->owed.items[i];
-        int64_t time_ns = bb_line_ns(&pass->line, BB_MIN(loss->gap.ticks, pass->horizon_ticks));
-        BB_TRY(add_loss(flusher, &loss->who, time_ns, loss->gap.count, loss->gap.cause));
+        int64_t time_ns =
+            bb_line_ns(&pass->line, BB_MIN(loss->gap.last_ticks, pass->horizon_ticks));
+        BB_TRY(add_loss(flusher, &loss->who, time_ns, loss->gap));
         next->drops_reported += loss->gap.count;
     }
     if (last && drops > next->drops_reported) { /* their reporter was killed with them in hand */
-        BB_TRY(add_loss(flusher, NULL, pass->horizon_ns, drops - next->drops_reported,
-                        BOBBIN_LOST_RING_FULL));
+        BB_TRY(add_loss(flusher, NULL, pass->horizon_ns,
+                        (struct bb_gap){.count = drops - next->drops_reported,
+                                        .cause = BOBBIN_LOST_RING_FULL}));
         next->drops_reported = drops;
     }
     uint64_t strays = atomic_load(&flusher->arena->header->strays);
     if (strays > next->strays_reported)
-        BB_TRY(add_loss(flusher, NULL, pass->horizon_ns, strays - next->strays_reported,
-                        BOBBIN_LOST_NO_SLOT));
+        BB_TRY(add_loss(flusher, NULL, pass->horizon_ns,
+                        (struct bb_gap){.count = strays - next->strays_reported,
+                                        .cause = BOBBIN_LOST_NO_SLOT}));
     next->strays_reported = strays;
     next->file_events += next->drops_reported - flusher->commit.drops_reported;
-    return add_loss(flusher, NULL, pass->line.floor_ns, flusher->owed_output, BOBBIN_LOST_OUTPUT);
+    return add_loss(flusher, NULL, pass->line.floor_ns,
+                    (struct bb_gap){.count = flusher->owed_output, .cause = BOBBIN_LOST_OUTPUT});
 }
 
 static int add_exits(struct bb_flusher *flusher)

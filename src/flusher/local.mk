@@ -12,3 +12,12 @@ libcore_la_SOURCES += \
 	src/flusher/tracked.h src/flusher/tracker.c src/flusher/tracker.h src/flusher/trigger.c \
 	src/flusher/trigger.h
 tools_bobbin_SOURCES += tools/recover.c tools/snapshot.c
+
+if ENABLE_TESTS
+check_PROGRAMS += tests/flusher/suite
+TESTS += tests/flusher/suite
+tests_flusher_suite_SOURCES = \
+	tests/flusher/test_settings.c tests/flusher/test_timeline.c
+tests_flusher_suite_CFLAGS = $(TEST_CFLAGS)
+tests_flusher_suite_LDADD = $(TEST_LIBS)
+endif

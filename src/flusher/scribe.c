@@ -196,9 +196,11 @@ int bb_scribe_metadata(struct bb_scribe *scribe, int64_t time_ns, const char *ke
 }
 
 int bb_scribe_lost(struct bb_scribe *scribe, const struct bb_who *who, int64_t time_ns,
-                   uint64_t count, enum bobbin_loss_cause cause)
+                   uint64_t count, enum bobbin_loss_cause cause, int64_t duration_ns)
 {
-    union bobbin_value values[BB_LOST_DURATION + 1] = {
-        [BB_LOST_COUNT] = {.u64 = count}, [BB_LOST_CAUSE] = {.u64 = cause}};
-    return bb_scribe_event(scribe, BOBBIN_KIND_LOST, who, time_ns, values, 0);
+    union bobbin_value values[BB_LOST_DURATION + 1] = {[BB_LOST_COUNT] = {.u64 = count},
+                                                       [BB_LOST_CAUSE] = {.u64 = cause},
+                                                       [BB_LOST_DURATION] = {.i64 = duration_ns}};
+    return bb_scribe_event(scribe, BOBBIN_KIND_LOST, who, time_ns, values,
+                           duration_ns ? BB_HAS(BB_LOST_DURATION) : 0);
 }

@@ -81,6 +81,6 @@ int bb_scribe_event(struct bb_scribe *scribe, enum bobbin_kind kind, const struc
 int bb_scribe_metadata(struct bb_scribe *scribe, int64_t time_ns, const char *key,
                        const char *value);
 int bb_scribe_lost(struct bb_scribe *scribe, const struct bb_who *who, int64_t time_ns,
-                   uint64_t count, enum bobbin_loss_cause cause);
+                   uint64_t count, enum bobbin_loss_cause cause, int64_t duration_ns);
 
 #endif

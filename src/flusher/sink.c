@@ -9,10 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
-
 enum { FRONT_BYTES = 4096 };
 
 static int identify(int fd, const char *path, uint8_t uuid[16])

@@ -27,13 +27,19 @@ void bb_timeline_anchor(struct bb_timeline *timeline, struct bb_reading now);
 struct bb_line bb_timeline_extend(struct bb_timeline *timeline, struct bb_reading now,
                                   bool old_records);
 
+static inline int64_t bb_line_span_ns(const struct bb_line *line, uint64_t from_ticks,
+                                      uint64_t to_ticks)
+{
+    uint64_t elapsed = to_ticks > from_ticks ? to_ticks - from_ticks : 0;
+    return (int64_t)((__uint128_t)elapsed * line->scale >> 32);
+}
+
 /* A record from before the line's start was published late. Its hook had not returned when the last
  * pass ended, so that moment is as true a time for it as any. */
 static inline int64_t bb_line_ns(const struct bb_line *line, uint64_t ticks)
 {
-    uint64_t elapsed = ticks > line->from_ticks ? ticks - line->from_ticks : 0;
     return (int64_t)((uint64_t)line->from_ns +
-                     (uint64_t)((__uint128_t)elapsed * line->scale >> 32));
+                     (uint64_t)bb_line_span_ns(line, line->from_ticks, ticks));
 }
 
 #endif

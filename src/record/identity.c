@@ -111,6 +111,7 @@ static uint64_t register_thread(struct bb_session *session)
     if (!reference)
         return 0;
     uint64_t identity = (uint64_t)reference << 32 | session->epoch | incarnation;
+    atomic_store(&bb_local.changed, false);
     atomic_store(&bb_local.identity, identity);
     atomic_store(&bb_local.lane, bb_reference_slot(reference) % arena->geometry->lane_count);
     if (first)

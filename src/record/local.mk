@@ -7,3 +7,14 @@ libcore_la_SOURCES += \
 tools_bobbin_SOURCES += \
 	tools/record.c tools/record_child.c tools/record_child.h tools/record_program.c \
 	tools/record_program.h
+
+if ENABLE_TESTS
+check_PROGRAMS += tests/record/suite
+TESTS += tests/record/suite
+tests_record_suite_SOURCES = \
+	tests/record/test_control.c tests/record/test_faults.c tests/record/test_hooks.c \
+	tests/record/test_rotation.c tests/record/test_schemas.c tests/record/trace.c \
+	tests/record/trace.h
+tests_record_suite_CFLAGS = $(TEST_CFLAGS)
+tests_record_suite_LDADD = $(TEST_LIBS)
+endif

@@ -85,7 +85,7 @@ static enum placement report_gap(struct bb_session *session, uint64_t identity)
         return PLACED;
     /* The flusher turns the gap's first tick into a duration. */
     uint64_t words[] = {BB_HAS(BB_LOST_COUNT) | BB_HAS(BB_LOST_CAUSE) | BB_HAS(BB_LOST_DURATION),
-                        gap.count, gap.cause, gap.ticks};
+                        gap.count, gap.cause, gap.first_ticks};
     enum placement placement =
         place(session,
               identity >> 32 << 32 | bb_record_tag(BOBBIN_KIND_LOST, BB_FORM_FULL, BB_COUNT(words)),

@@ -1,0 +1,209 @@
+/* What recording costs, beside the peers; how much it can take; and what it costs when idle. */
+#include <bobbin/bobbin.h>
+#include <bobbin/codec.h>
+#include <cinttypes>
+#include <cstdio>
+#include <cstdlib>
+#include <unistd.h>
+
+#include "bench.h"
+#include "burst.h"
+
+using bench::at_least;
+using bench::at_most;
+
+namespace
+{
+
+constexpr int SKIPPED = 77;
+
+void start(uint32_t on_full = BOBBIN_ON_FULL_DEFAULT)
+{
+    bobbin_config config = {};
+    config.size = sizeof config;
+    config.on_full = on_full;
+    bench::check_ok(bobbin_start(&config));
+}
+
+/* Reads the trace back, so that nothing rests on the recorder's own word. */
+uint64_t polls_in_trace()
+{
+    uint64_t count = 0;
+    bobbin_decoder *decoder;
+    bench::check_ok(bobbin_decoder_open("trace.bobbin", &decoder));
+    auto visit = [](void *context, const bobbin_event *event) {
+        uint32_t kind = event->schema->kind;
+        *static_cast<uint64_t *>(context) +=
+            kind == BOBBIN_KIND_POLL_START || kind == BOBBIN_KIND_POLL_END;
+        return 0;
+    };
+    int result = bobbin_decoder_visit(decoder, visit, &count);
+    bobbin_decoder_close(decoder);
+    bench::check_ok(result);
+    return count;
+}
+
+void check_whole(uint64_t emitted)
+{
+    uint64_t found = polls_in_trace();
+    bench::check(found == emitted, "the trace has %" PRIu64 " of %" PRIu64 " events", found,
+                 emitted);
+}
+
+inline void poll(uint64_t i)
+{
+    bobbin_poll_start(burst::task(i), i & 15);
+    bobbin_poll_end(BOBBIN_YIELDED);
+}
+
+/* Reports the first figure that the program prints, and gives the second. */
+double report_child(const char *row, const std::vector<std::string> &words, const char *absent)
+{
+    bench::Child child = bench::try_run(words);
+    if (child.status == SKIPPED) {
+        bench::skip_row(row, absent);
+        return 0;
+    }
+    bench::check(child.status == 0, "%s: status %d: %s", row, child.status, child.output.c_str());
+    char *rest;
+    bench::report(row, std::strtod(child.output.c_str(), &rest));
+    return std::strtod(rest, nullptr);
+}
+
+bench::Child run_load(std::vector<std::string> words, const char *threads, const char *rate,
+                      const char *events, uint64_t *lost)
+{
+    words.insert(words.end(), {bench::built("perf/load"), threads, rate, events});
+    bench::Child child = bench::run(words);
+    *lost = std::strtoull(child.output.c_str(), nullptr, 10) - polls_in_trace();
+    return child;
+}
+
+} // namespace
+
+BENCH(hook, {"record/rdtsc", "ns"},
+      {"record/hook",
+       "ns",
+       {at_most(1.25, "record/rdtsc"), at_most(1, "record/Tracy"),
+        at_most(0.125, "record/LTTng-UST")}},
+      {"record/hook, two threads", "ns", {at_most(1.1, "record/hook")}},
+      {"record/hook on lanes", "ns", {at_most(2, "record/rdtsc")}}, {"record/Tracy", "ns"},
+      {"record/LTTng-UST", "ns"})
+{
+    std::string hooks = bench::built("perf/hooks");
+    std::string peers = bench::source("perf/peers/run");
+    const char *absent = "not installed; run perf/peers/install";
+    report_child("record/hook", {hooks, "rseq", "1"}, "no rseq here");
+    check_whole(burst::ALL_EVENTS);
+    report_child("record/hook, two threads", {hooks, "rseq", "2"}, "no rseq here");
+    check_whole(2 * burst::ALL_EVENTS);
+    bench::report("record/rdtsc",
+                  report_child("record/hook on lanes",
+                               {"GLIBC_TUNABLES=glibc.pthread.rseq=0", hooks, "lanes", "1"}, ""));
+    check_whole(burst::ALL_EVENTS);
+    report_child("record/Tracy", {peers, "tracy", bench::lasting("tracy")}, absent);
+    report_child("record/LTTng-UST", {peers, "lttng", bench::lasting("lttng")}, absent);
+}
+
+BENCH(off, {"record/hook while off", "ns", {at_most(1)}})
+{
+    uint64_t i = 0;
+    bench::report("record/hook while off", bench::ns_each(100000000, [&] { poll(i++); }) / 2);
+    bench::check(!bobbin_recording(), "a recording is running");
+}
+
+BENCH(latency, {"record/hook latency p99.9", "ns", {at_most(150)}})
+{
+    /* From the very first event on, and with the two readings of the counter left in. */
+    constexpr size_t BURSTS = 20;
+    std::vector<uint32_t> ticks(BURSTS * burst::EVENTS);
+    start();
+    int64_t first_ns = bench::now_ns();
+    uint64_t first_ticks = bb_counter_ticks();
+    for (size_t i = 0; i < ticks.size(); i++) {
+        uint64_t before = bb_counter_ticks();
+        bobbin_poll_start(burst::task(i), i & 15);
+        ticks[i] = static_cast<uint32_t>(bb_counter_ticks() - before);
+        if ((i + 1) % burst::EVENTS == 0)
+            bobbin_flush();
+    }
+    double ns_per_tick = static_cast<double>(bench::now_ns() - first_ns) /
+                         static_cast<double>(bb_counter_ticks() - first_ticks);
+    bench::check_ok(bobbin_stop());
+    check_whole(ticks.size());
+    auto rank = ticks.end() - static_cast<ptrdiff_t>(ticks.size() / 1000);
+    std::nth_element(ticks.begin(), rank, ticks.end());
+    bench::report("record/hook latency p99.9", *rank * ns_per_tick);
+}
+
+BENCH(sustained, {"record/rdtsc loop", "M/s"},
+      {"record/sustained to a file", "M/s", {at_least(0.6, "record/rdtsc loop")}})
+{
+    constexpr uint64_t EVENTS = 40000000;
+    bench::report("record/rdtsc loop",
+                  1e3 / bench::ns_each(5000000, [] { bench::keep(bb_counter_ticks()); }));
+    start(BOBBIN_ON_FULL_WAIT);
+    double seconds = bench::seconds([] {
+        for (uint64_t i = 0; i < EVENTS / 2; i++)
+            poll(i);
+        bench::check_ok(bobbin_stop());
+    });
+    check_whole(EVENTS);
+    bench::report("record/sustained to a file", EVENTS / seconds / 1e6);
+}
+
+BENCH_REPEATED(lossless, 3, {"record/lost of a 500,000 burst", "events", {at_most(0)}},
+               {"record/lost at 5 M/s, 8 threads", "events", {at_most(0)}},
+               {"record/lost at 5 M/s, 64 under record", "events", {at_most(0)}})
+{
+    constexpr uint64_t BURST = 500000;
+    start();
+    usleep(250000);
+    for (uint64_t i = 0; i < BURST / 2; i++)
+        poll(i);
+    bench::check_ok(bobbin_stop());
+    bench::report("record/lost of a 500,000 burst", static_cast<double>(BURST - polls_in_trace()));
+    uint64_t lost;
+    run_load({}, "8", "5e6", "1.5e7", &lost);
+    bench::report("record/lost at 5 M/s, 8 threads", static_cast<double>(lost));
+    run_load({bench::command(), "record", "--quiet", "--"}, "64", "5e6", "1.5e7", &lost);
+    bench::report("record/lost at 5 M/s, 64 under record", static_cast<double>(lost));
+}
+
+BENCH_REPEATED(idle, 3, {"record/idle", "% of a core", {at_most(0.1)}})
+{
+    start();
+    poll(0);
+    usleep(300000);
+    int64_t before_ns = bb_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    double seconds = bench::seconds([] { sleep(3); });
+    double used_ns = static_cast<double>(bb_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns);
+    bench::check_ok(bobbin_stop());
+    check_whole(2);
+    bench::report("record/idle", used_ns / seconds / 1e7);
+}
+
+BENCH(start_stop, {"record/start and stop", "ms", {at_most(20)}})
+{
+    double seconds = bench::seconds([] {
+        start();
+        poll(0);
+        bench::check_ok(bobbin_stop());
+    });
+    check_whole(2);
+    bench::report("record/start and stop", seconds * 1e3);
+}
+
+BENCH_REPEATED(memory, 1, {"record/memory, 10 M events", "MiB"},
+               {"record/memory, 100 M events", "MiB", {at_most(1.1, "record/memory, 10 M events")}})
+{
+    /* Two writers, so that both runs touch the same rings. */
+    for (const char *events : {"10", "100"}) {
+        uint64_t lost;
+        bench::Child child = run_load({"BOBBIN_ON_FULL=wait"}, "2", "0",
+                                      (events + std::string("e6")).c_str(), &lost);
+        bench::check(lost == 0, "lost %" PRIu64 " events", lost);
+        bench::report(("record/memory, " + std::string(events) + " M events").c_str(),
+                      child.peak_mib);
+    }
+}
