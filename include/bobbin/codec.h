@@ -79,6 +79,13 @@ BOBBIN_API int bobbin_encoder_add_name(struct bobbin_encoder *encoder, const cha
 BOBBIN_API int bobbin_encode(struct bobbin_encoder *encoder, uint32_t type, uint32_t thread,
                              int64_t time_ns, const union bobbin_value *values, uint64_t present);
 
+/* Adds count events of one type and thread, for a producer that holds them as arrays: the fastest
+ * way to encode. There is a column for each field, which is NULL if an optional one is absent from
+ * them all. If it fails, the events before the one at fault have been added. */
+BOBBIN_API int bobbin_encode_columns(struct bobbin_encoder *encoder, uint32_t type, uint32_t thread,
+                                     size_t count, const int64_t *times_ns,
+                                     const union bobbin_value *const *columns);
+
 /* Adds an event as a decoder gave it, with its schema, thread and names. */
 BOBBIN_API int bobbin_encode_event(struct bobbin_encoder *encoder,
                                    const struct bobbin_event *event);
@@ -128,9 +135,10 @@ BOBBIN_API int bobbin_decoder_read_all(struct bobbin_decoder *decoder,
 
 BOBBIN_API size_t bobbin_events_count(const struct bobbin_events *events);
 
-/* Returns NULL past the last event. */
-BOBBIN_API const struct bobbin_event *bobbin_events_at(const struct bobbin_events *events,
-                                                       size_t index);
+/* Fills in the event, whose size you have set, and returns true; or returns false past the last
+ * one. It decodes nothing, and what the event points to lasts as long as the events do. */
+BOBBIN_API bool bobbin_events_get(const struct bobbin_events *events, size_t index,
+                                  struct bobbin_event *event);
 
 /* Frees what bobbin_decoder_read_all gave. NULL is fine. */
 BOBBIN_API void bobbin_events_free(struct bobbin_events *events);

@@ -1,40 +1,40 @@
 /* Reads a trace a column at a time: one batch for each shape of each block. */
 #include "codec/decoder.h"
 
-static int visit_block(struct bobbin_decoder *decoder, const struct bb_chunk *chunk,
-                       struct bb_block *block, bobbin_batch_visitor *visitor, void *context)
+static int visit_block(struct bobbin_decoder *decoder, struct bb_block *block,
+                       bobbin_batch_visitor *visitor, void *context)
 {
     struct bb_budget *budget = &decoder->workspace.budget;
     size_t count = 0;
     for (size_t i = 0; i < block->group_count; i++)
-        count += block->groups[i].count;
+        count += block->contents->groups[i].count;
     int64_t *times_ns;
     const struct bobbin_thread **threads;
-    BB_TRY(bb_region_allocate(&block->passing, budget, count * sizeof *times_ns, &times_ns));
-    BB_TRY(bb_region_allocate(&block->passing, budget, count * sizeof(void *), &threads));
+    BB_TRY(bb_region_allocate(&block->region, budget, count * sizeof *times_ns, &times_ns));
+    BB_TRY(bb_region_allocate(&block->region, budget, count * sizeof(void *), &threads));
 
     /* A record's start counts up within its group, and so gives its row. */
     uint32_t row_of_start[BB_MAX_SHAPES];
     uint32_t row = 0;
-    for (size_t i = 0; i < block->group_count; row += block->groups[i++].count)
-        row_of_start[i] = row - block->groups[i].start;
+    for (size_t i = 0; i < block->group_count; row += block->contents->groups[i++].count)
+        row_of_start[i] = row - block->contents->groups[i].start;
     for (size_t i = 0; i < block->count; i++) {
         struct bb_record record = block->records[i];
         row = row_of_start[record.group] + record.start;
         times_ns[row] = record.time_ns;
-        threads[row] = block->threads[record.thread];
+        threads[row] = block->contents->threads[record.thread];
     }
 
     for (size_t i = 0; i < block->group_count; i++) {
-        const struct bb_group *group = &block->groups[i];
+        const struct bb_group *group = &block->contents->groups[i];
         const union bobbin_value *columns[BOBBIN_MAX_FIELDS] = {0};
-        const union bobbin_value *column = block->values + group->start;
+        const union bobbin_value *column = block->contents->values + group->start;
         for (uint64_t left = group->present & BOBBIN_ALL_FIELDS; left; left &= left - 1) {
             columns[__builtin_ctzll(left)] = column;
             column += group->count;
         }
         const struct bobbin_batch batch = {.size = sizeof batch,
-                                           .flags = bb_chunk_event_flags(chunk),
+                                           .flags = block->contents->event_flags,
                                            .count = group->count,
                                            .schema = group->schema,
                                            .present = group->present,
@@ -62,7 +62,7 @@ int bobbin_decoder_visit_columns(struct bobbin_decoder *decoder, bobbin_batch_vi
         if (!entry->chunk->redundant)
             result = bb_entry_load(decoder, entry, BB_BY_FIELD, &block);
         if (result > 0) {
-            result = visit_block(decoder, entry->chunk, &block, visitor, context);
+            result = visit_block(decoder, &block, visitor, context);
             bb_entry_unload(decoder, entry->chunk, &block);
         }
     }

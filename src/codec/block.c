@@ -19,10 +19,12 @@ struct runs {
     uint64_t *values;
 };
 
+/* For what events point to. */
 static int allocate(struct decoding *decoding, size_t size_bytes, void *pointer_address)
 {
-    return bb_region_allocate(&decoding->block->passing, &decoding->workspace->budget, size_bytes,
-                              pointer_address);
+    struct bb_workspace *workspace = decoding->workspace;
+    return bb_region_allocate(workspace->keeper ? workspace->keeper : &decoding->block->region,
+                              &workspace->budget, size_bytes, pointer_address);
 }
 
 static int read_group(struct decoding *decoding, struct bb_group *group)
@@ -55,11 +57,12 @@ static int read_groups(struct decoding *decoding)
     block->group_count = bb_cursor_varint(&decoding->in);
     if (!block->group_count || block->group_count > BB_MAX_SHAPES)
         return bb_fail_format("a block has a wrong number of shapes");
-    BB_TRY(allocate(decoding, block->group_count * sizeof *block->groups, &block->groups));
+    BB_TRY(allocate(decoding, block->group_count * sizeof *block->contents->groups,
+                    &block->contents->groups));
     size_t event_count = 0;
     size_t value_count = 0;
     for (size_t i = 0; i < block->group_count; i++) {
-        struct bb_group *group = &block->groups[i];
+        struct bb_group *group = &block->contents->groups[i];
         BB_TRY(read_group(decoding, group));
         size_t present_count = (size_t)__builtin_popcountll(group->present & BOBBIN_ALL_FIELDS);
         group->start = (uint32_t)value_count;
@@ -75,8 +78,8 @@ static int read_groups(struct decoding *decoding)
     }
     if (event_count != block->count)
         return bb_fail_format("the shapes of a block do not add up to its events");
-    return bb_region_allocate(&block->lasting, &decoding->workspace->budget,
-                              value_count * sizeof *block->values, &block->values);
+    return allocate(decoding, value_count * sizeof *block->contents->values,
+                    &block->contents->values);
 }
 
 static int read_order(struct decoding *decoding)
@@ -112,7 +115,7 @@ static int read_fields(struct decoding *decoding, const struct bb_group *group)
 {
     struct bb_workspace *workspace = decoding->workspace;
     const struct bobbin_schema *schema = group->schema;
-    union bobbin_value *values = decoding->block->values + group->start;
+    union bobbin_value *values = decoding->block->contents->values + group->start;
     uint64_t fields = group->present & BOBBIN_ALL_FIELDS;
     bool by_event = decoding->arrangement == BB_BY_EVENT;
     if (!group->wanted) {
@@ -136,54 +139,65 @@ static int read_fields(struct decoding *decoding, const struct bb_group *group)
     return 0;
 }
 
-/* Deals the groups' events out in the file's order, and sums their steps into times. */
+/* Where a group's next event will come from. */
+struct dealer {
+    const uint64_t *step;
+    uint64_t tail; /* the record's bytes after its time */
+    uint64_t stride;
+    const uint64_t *step_end;
+};
+
+/* Deals the groups' events out in the file's order, and sums their steps into times. A wrong order
+ * is found only afterwards, and until then reads no further than the spare half of the steps. */
 static int make_records(struct decoding *decoding, const struct runs *times)
 {
     struct bb_block *block = decoding->block;
-    struct {
-        uint32_t step, step_end, start, stride;
-    } next[BB_MAX_SHAPES];
-    uint32_t step = 0;
-    for (size_t i = 0; i < block->group_count; i++) {
-        const struct bb_group *group = &block->groups[i];
-        next[i].step = step;
-        next[i].step_end = step += group->count;
-        next[i].start = group->start;
-        next[i].stride = group->stride;
+    struct dealer dealers[BB_MAX_SHAPES];
+    const uint64_t *step = decoding->workspace->steps.items;
+    for (size_t i = 0; i < BB_MAX_SHAPES; i++) {
+        dealers[i] = (struct dealer){.step = step, .step_end = step};
+        if (i < block->group_count) {
+            const struct bb_group *group = &block->contents->groups[i];
+            dealers[i].tail = group->start | i << 32;
+            dealers[i].stride = group->stride;
+            dealers[i].step_end = step += group->count;
+        }
     }
-    const uint64_t *steps = decoding->workspace->steps.items;
     const uint8_t *order = decoding->order;
-    size_t group_count = block->group_count;
     struct bb_record *record = block->records;
     for (size_t run = 0; run < times->count; run++) {
         int64_t time_ns = (int64_t)times->values[run];
-        bool in_range = time_ns >= decoding->header->first_ns;
-        for (const uint8_t *end = order + times->lengths[run]; order < end; order++) {
-            uint8_t group = *order;
-            if (BB_UNLIKELY(group >= group_count || next[group].step == next[group].step_end))
-                return bb_fail_format("the order of a block's events does not match its shapes");
-            int64_t later_ns = (int64_t)((uint64_t)time_ns + steps[next[group].step++]);
-            in_range &= later_ns >= time_ns;
-            time_ns = later_ns;
-            *record++ = (struct bb_record){time_ns, next[group].start, group, 0};
-            next[group].start += next[group].stride;
+        size_t left = times->lengths[run];
+        for (bool in_range = time_ns >= decoding->header->first_ns; in_range && left; left--) {
+            struct dealer *dealer = &dealers[*order++];
+            int64_t later_ns = (int64_t)((uint64_t)time_ns + *dealer->step++);
+            if (BB_UNLIKELY(later_ns < time_ns))
+                break;
+            uint64_t tail = dealer->tail;
+            dealer->tail = tail + dealer->stride;
+            record->time_ns = time_ns = later_ns;
+            memcpy((char *)record++ + sizeof time_ns, &tail, sizeof tail);
         }
-        if (!in_range || time_ns > decoding->header->last_ns)
+        if (left || time_ns > decoding->header->last_ns)
             return bb_fail_format("events lie outside their block's range of time");
     }
+    for (size_t i = 0; i < block->group_count; i++)
+        if (dealers[i].step != dealers[i].step_end)
+            return bb_fail_format("the order of a block's events does not match its shapes");
     return 0;
 }
 
 static int assign_threads(struct decoding *decoding, const struct runs *threads)
 {
     struct bb_block *block = decoding->block;
-    BB_TRY(allocate(decoding, threads->count * sizeof(void *), &block->threads));
+    BB_TRY(allocate(decoding, threads->count * sizeof(void *), &block->contents->threads));
     struct bb_record *record = block->records;
     for (size_t run = 0; run < threads->count; run++) {
         uint64_t id = threads->values[run];
         if (id > decoding->definitions->tables[BB_THREADS].count)
             return bb_fail_format("events have a thread that their chunk has not defined");
-        block->threads[run] = id ? decoding->definitions->tables[BB_THREADS].items[id - 1] : NULL;
+        block->contents->threads[run] =
+            id ? decoding->definitions->tables[BB_THREADS].items[id - 1] : NULL;
         for (size_t i = 0; run && i < threads->lengths[run]; i++)
             record[i].thread = (uint16_t)run;
         record += threads->lengths[run];
@@ -198,7 +212,7 @@ static void drop_unwanted(struct bb_block *block, struct runs *times)
     for (size_t run = 0; run < times->count; run++) {
         size_t start = block->count;
         for (size_t i = 0; i < times->lengths[run]; i++, record++)
-            if (block->groups[record->group].wanted)
+            if (block->contents->groups[record->group].wanted)
                 block->records[block->count++] = *record;
         times->lengths[run] = block->count - start;
     }
@@ -267,12 +281,13 @@ int bb_block_decode(struct bb_block *block, struct bb_workspace *workspace,
     if (!count || count > BB_MAX_BLOCK_EVENTS)
         return bb_fail_format("a block claims %zu events, and may hold 1 to %d", count,
                               BB_MAX_BLOCK_EVENTS);
-    BB_TRY(bb_vector_reserve(&workspace->steps, count));
+    BB_TRY(bb_vector_reserve(&workspace->steps, 2 * count));
     BB_TRY(bb_vector_reserve(&workspace->column, count));
     BB_TRY(bb_vector_reserve(&workspace->runs, 4 * count));
 
     struct runs times;
     struct runs threads;
+    BB_TRY(allocate(&decoding, sizeof *block->contents, &block->contents));
     BB_TRY(read_groups(&decoding));
     if (!decoding.wanted_count) {
         block->count = 0;
@@ -282,23 +297,19 @@ int bb_block_decode(struct bb_block *block, struct bb_workspace *workspace,
     BB_TRY(read_runs(&decoding, workspace->runs.items, &times));
     BB_TRY(read_runs(&decoding, times.values + times.count, &threads));
     uint64_t *steps = workspace->steps.items;
-    for (size_t i = 0; i < block->group_count; steps += block->groups[i++].count) {
-        BB_TRY(bb_unpack_column(&workspace->unpacker, &decoding.in, block->groups[i].count, steps));
-        BB_TRY(read_fields(&decoding, &block->groups[i]));
+    for (size_t i = 0; i < block->group_count; steps += block->contents->groups[i++].count) {
+        BB_TRY(bb_unpack_column(&workspace->unpacker, &decoding.in,
+                                block->contents->groups[i].count, steps));
+        BB_TRY(read_fields(&decoding, &block->contents->groups[i]));
     }
     if (decoding.in.left)
         return bb_fail_format("events do not fill their block");
 
-    BB_TRY(allocate(&decoding, count * sizeof *block->records, &block->records));
+    BB_TRY(bb_region_allocate(&block->region, &workspace->budget, count * sizeof *block->records,
+                              &block->records));
     BB_TRY(make_records(&decoding, &times));
     BB_TRY(assign_threads(&decoding, &threads));
     if (decoding.wanted_count < count)
         drop_unwanted(block, &times);
     return arrangement == BB_BY_EVENT && times.count > 1 ? sort_records(&decoding, &times) : 0;
-}
-
-void bb_block_free(struct bb_block *block, struct bb_budget *budget)
-{
-    bb_region_free(&block->lasting, budget);
-    bb_region_free(&block->passing, budget);
 }

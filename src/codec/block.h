@@ -26,24 +26,40 @@ struct bb_record {
     uint16_t thread;
 };
 
-struct bb_block {
-    struct bb_region lasting; /* holds the values */
-    struct bb_region passing; /* holds the rest */
+/* What a block's records refer to. */
+struct bb_contents {
     union bobbin_value *values;
     struct bb_group *groups;
-    size_t group_count;
     const struct bobbin_thread **threads;
+    uint32_t event_flags;
+};
+
+struct bb_block {
+    struct bb_region region; /* holds all that the workspace's keeper does not */
+    struct bb_contents *contents;
+    size_t group_count;
     struct bb_record *records;
     size_t count;
 };
 
-/* Fills a block that is all zeros, which must be freed whatever the result. By field, a group's
- * present fields follow one another. The count is 0 if nothing is wanted. Gives 0, -EBADMSG, -E2BIG
- * or -ENOMEM. */
+/* Fills a block that is all zeros, whose region must be freed whatever the result. By field, a
+ * group's present fields follow one another. The count is 0 if nothing is wanted. Gives 0,
+ * -EBADMSG, -E2BIG or -ENOMEM. */
 int bb_block_decode(struct bb_block *block, struct bb_workspace *workspace,
                     const struct bb_definitions *definitions, const struct bb_block_header *header,
                     struct bb_cursor in, enum bb_arrangement arrangement);
 
-void bb_block_free(struct bb_block *block, struct bb_budget *budget);
+/* Sets all of the event but its size. */
+BB_ALWAYS_INLINE void bb_event_fill(struct bobbin_event *event, const struct bb_contents *contents,
+                                    const struct bb_record *record)
+{
+    const struct bb_group *group = &contents->groups[record->group];
+    event->flags = contents->event_flags;
+    event->time_ns = record->time_ns;
+    event->schema = group->schema;
+    event->thread = contents->threads[record->thread];
+    event->values = contents->values + record->start;
+    event->present = group->present;
+}
 
 #endif

@@ -1,25 +1,25 @@
 /* Reads all events at once. They point into the blocks' own values, which are kept, not copied. */
 #include "codec/decoder.h"
 
+struct item {
+    struct bb_record record;
+    const struct bb_contents *contents;
+};
+
 struct bobbin_events {
-    struct bobbin_event *items;
+    struct item *items;
     size_t count;
     struct bb_region region;
     struct bb_catalog *catalog; /* held by events that may outlive their decoder */
 };
 
-static int append(void *context, const struct bb_open_block *open, const struct bb_record *records,
-                  size_t count)
+static int append(void *context, const struct bb_contents *contents,
+                  const struct bb_record *records, size_t count)
 {
     struct bobbin_events *events = context;
-    const struct bb_block block = open->block;
-    uint32_t flags = bb_chunk_event_flags(open->chunk);
-    struct bobbin_event *event = events->items + events->count;
-    for (size_t i = 0; i < count; i++, event++) {
-        event->size = sizeof *event;
-        event->flags = flags;
-        bb_event_fill(event, &block, &records[i]);
-    }
+    struct item *items = events->items + events->count;
+    for (size_t i = 0; i < count; i++)
+        items[i] = (struct item){records[i], contents};
     events->count += count;
     return 0;
 }
@@ -28,7 +28,7 @@ static int collect_into(struct bobbin_decoder *decoder, struct bobbin_events *ev
 {
     struct bb_budget *budget = &decoder->workspace.budget;
     BB_TRY(bb_visit_begin(decoder));
-    decoder->keeper = &events->region;
+    decoder->workspace.keeper = &events->region;
     int result = bb_region_allocate(&events->region, budget,
                                     decoder->event_count * sizeof *events->items, &events->items);
     if (result == -E2BIG)
@@ -73,9 +73,12 @@ size_t bobbin_events_count(const struct bobbin_events *events)
     return events->count;
 }
 
-const struct bobbin_event *bobbin_events_at(const struct bobbin_events *events, size_t index)
+bool bobbin_events_get(const struct bobbin_events *events, size_t index, struct bobbin_event *event)
 {
-    return index < events->count ? &events->items[index] : NULL;
+    if (index >= events->count || event->size < sizeof *event)
+        return false;
+    bb_event_fill(event, events->items[index].contents, &events->items[index].record);
+    return true;
 }
 
 void bobbin_events_free(struct bobbin_events *events)

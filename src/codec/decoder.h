@@ -88,11 +88,10 @@ struct bobbin_decoder {
     struct bb_workspace workspace;
     bool visiting;
     size_t next_entry;
-    int64_t settled_ns; /* when following: no earlier event is yet to be written */
+    int64_t latest_ns; /* of the blocks that a follower has seen */
     BB_VECTOR(struct bb_heap_item) heap;
     uint64_t events_done;
     uint64_t unreadable_events;
-    struct bb_region *keeper; /* takes the memory that events point to, or NULL to free it */
     struct bobbin_events *borrowed;
 
     BB_VECTOR(char *) warnings;
@@ -149,8 +148,8 @@ void bb_entry_unload(struct bobbin_decoder *decoder, struct bb_chunk *chunk,
 
 /* merge.c */
 
-/* Takes the next events in order of time: count records of the block, from this one on. */
-typedef int bb_stretch_visitor(void *context, const struct bb_open_block *open,
+/* Takes the next events in order of time: count records of one block. */
+typedef int bb_stretch_visitor(void *context, const struct bb_contents *contents,
                                const struct bb_record *records, size_t count);
 
 /* Gives out the visit's events up to this time, inclusive. A later call goes on from there. */
@@ -160,22 +159,5 @@ int bb_merge_until(struct bobbin_decoder *decoder, int64_t until_ns, bb_stretch_
 /* The same, an event at a time. */
 int bb_merge_visit_until(struct bobbin_decoder *decoder, int64_t until_ns, bobbin_visitor *visitor,
                          void *context);
-
-static inline uint32_t bb_chunk_event_flags(const struct bb_chunk *chunk)
-{
-    return chunk->checkpoint ? BOBBIN_EVENT_CHECKPOINT : 0;
-}
-
-/* Sets all of the event but its size and flags. */
-BB_ALWAYS_INLINE void bb_event_fill(struct bobbin_event *event, const struct bb_block *block,
-                                    const struct bb_record *record)
-{
-    const struct bb_group *group = &block->groups[record->group];
-    event->time_ns = record->time_ns;
-    event->schema = group->schema;
-    event->thread = block->threads[record->thread];
-    event->values = block->values + record->start;
-    event->present = group->present;
-}
 
 #endif

@@ -27,6 +27,7 @@ int bb_definitions_resolve(const struct bb_definitions *definitions, uint32_t ty
                            size_t stride)
 {
     if (type < BOBBIN_BOOL) {
+#pragma GCC unroll 8
         for (size_t i = 0; i < count; i++)
             values[i * stride].u64 = words[i];
         return 0;

@@ -10,6 +10,7 @@
 struct bb_workspace {
     struct bb_budget budget;
     struct bb_catalog *catalog;
+    struct bb_region *keeper; /* takes the memory that events point to, or NULL to free it */
     bb_schema_filter *wanted; /* or NULL for every type */
     void *wanted_context;
     struct bb_unpacker unpacker;

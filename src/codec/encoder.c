@@ -1,10 +1,7 @@
 /* Opens an encoder, gives out its handles, and frames its output as blocks and chunks. */
 #include "codec/encoder.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -12,41 +9,10 @@
 #include "codec/schema.h"
 
 enum {
-    CACHED_BLOCK_EVENTS = 1 << 14, /* their columns fit a second-level cache */
+    CACHED_BLOCK_EVENTS = 1 << 14, /* their columns about fit a second-level cache */
     CHUNK_BYTES = 2 << 20,
     CHUNK_TABLE_WEIGHT = 16 << 20,
 };
-
-static int write_file(void *context, const void *bytes, size_t size_bytes)
-{
-    const struct bobbin_encoder *encoder = context;
-    for (size_t done = 0; done < size_bytes;) {
-        ssize_t written = write(encoder->fd, (const char *)bytes + done, size_bytes - done);
-        if (written < 0 && errno != EINTR)
-            return -errno;
-        done += written > 0 ? (size_t)written : 0;
-    }
-    return 0;
-}
-
-static int open_file(struct bobbin_encoder *encoder, const char *path)
-{
-    struct stat status;
-    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
-        BB_TRY(bb_buffer_printf(&encoder->scratch, "%s.old", path));
-        if (rename(path, (const char *)encoder->scratch.items) != 0)
-            return bb_fail_errno("cannot move %s aside to %s.old", path, path);
-    }
-    encoder->path = strdup(path);
-    if (!encoder->path)
-        return bb_fail_memory();
-    encoder->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (encoder->fd < 0)
-        return bb_fail_errno("cannot write %s", path);
-    encoder->write = write_file;
-    encoder->context = encoder;
-    return 0;
-}
 
 static void choose_uuid(uint8_t uuid[16])
 {
@@ -61,9 +27,7 @@ static void choose_uuid(uint8_t uuid[16])
 static int set_up(struct bobbin_encoder *encoder, const struct bobbin_encoder_config *config)
 {
     static const uint8_t no_uuid[sizeof config->uuid];
-    encoder->fd = -1;
-    encoder->write = config->write;
-    encoder->context = config->context;
+    BB_TRY(bb_destination_open(&encoder->destination, config));
     encoder->packer.kernels = bb_kernels_best();
     bb_encoder_set_compression(encoder, (enum bobbin_compression)config->compression);
     encoder->chunk.version = BB_FORMAT_VERSION;
@@ -74,8 +38,7 @@ static int set_up(struct bobbin_encoder *encoder, const struct bobbin_encoder_co
     BB_TRY(bb_vector_push(&encoder->layouts, (struct bb_layout){0}));
     BB_TRY(bb_vector_push(&encoder->names.ids, 0));
     BB_TRY(bb_vector_push(&encoder->threads.ids, 0));
-    BB_TRY(bb_vector_push(&encoder->schemas.ids, 0));
-    return config->path ? open_file(encoder, config->path) : 0;
+    return bb_vector_push(&encoder->schemas.ids, 0);
 }
 
 int bobbin_encoder_open(const struct bobbin_encoder_config *config, struct bobbin_encoder **encoder)
@@ -86,8 +49,6 @@ int bobbin_encoder_open(const struct bobbin_encoder_config *config, struct bobbi
         return bb_fail(EINVAL, "set the encoder configuration's size to sizeof the struct");
     if (config)
         memcpy(&known, config, BB_MIN(config->size, sizeof known));
-    if (known.path && known.write)
-        return bb_fail(EINVAL, "an encoder takes a path or a write function, not both");
     if (known.compression > BOBBIN_COMPRESS_SMALL)
         return bb_fail(EINVAL, "%u is not an enum bobbin_compression", known.compression);
     struct bobbin_encoder *made = calloc(1, sizeof *made);
@@ -165,7 +126,8 @@ int bobbin_encoder_add_name(struct bobbin_encoder *encoder, const char *text, si
 
 static int fail_to_write(const struct bobbin_encoder *encoder, int error)
 {
-    bb_error_set(-error, "cannot write %s", encoder->path ? encoder->path : "the trace");
+    bb_error_set(-error, "cannot write %s",
+                 encoder->destination.path ? encoder->destination.path : "the trace");
     return error;
 }
 
@@ -195,17 +157,14 @@ static int write_block(struct bobbin_encoder *encoder, enum bb_block_kind kind)
     struct bb_buffer *out = &encoder->out;
     struct bb_block_header header = {
         .kind = (uint8_t)kind, .flags = BB_MUST_UNDERSTAND, .sequence = encoder->sequence++};
-    size_t start = out->count;
+    out->count = 0;
     int result = append_payload(encoder, &header);
     if (result == 0) {
-        bb_block_seal(&header, out->items + start, out->count - start);
-        encoder->chunk_bytes += out->count - start;
+        bb_block_seal(&header, out->items, out->count);
+        encoder->chunk_bytes += out->count;
         encoder->finished = kind == BB_BLOCK_END;
+        result = encoder->destination.write(encoder->destination.context, out->items, out->count);
     }
-    if (result == 0 && encoder->write)
-        result = encoder->write(encoder->context, out->items, out->count);
-    if (result < 0 || encoder->write)
-        out->count = start;
     encoder->failure = BB_MIN(result, 0);
     return bb_encoder_check(encoder);
 }
@@ -316,8 +275,8 @@ void bb_encoder_restart(struct bobbin_encoder *encoder, uint32_t chunk_flags, ui
 
 const void *bobbin_encoder_bytes(const struct bobbin_encoder *encoder, size_t *size_bytes)
 {
-    *size_bytes = encoder->out.count;
-    return encoder->out.items;
+    *size_bytes = encoder->destination.memory.count;
+    return encoder->destination.memory.items;
 }
 
 static void free_handles(struct bb_handles *handles)
@@ -330,8 +289,7 @@ void bobbin_encoder_close(struct bobbin_encoder *encoder)
 {
     if (!encoder)
         return;
-    if (encoder->fd >= 0)
-        close(encoder->fd);
+    bb_destination_close(&encoder->destination);
     free_handles(&encoder->names);
     free_handles(&encoder->threads);
     free_handles(&encoder->schemas);
@@ -343,6 +301,5 @@ void bobbin_encoder_close(struct bobbin_encoder *encoder)
     bb_map_free(&encoder->type_by_address);
     bb_vector_free(&encoder->out);
     bb_stage_free(&encoder->stage);
-    free(encoder->path);
     free(encoder);
 }

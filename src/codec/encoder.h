@@ -3,6 +3,7 @@
 #ifndef BB_CODEC_ENCODER_H
 #define BB_CODEC_ENCODER_H
 
+#include "codec/destination.h"
 #include "codec/stage.h"
 #include "codec/tables.h"
 
@@ -35,11 +36,8 @@ struct bobbin_encoder {
     size_t chunk_bytes;
     int failure; /* a block was lost, so nothing more may be written */
 
-    struct bb_buffer out; /* the block being built, or the whole of a trace in memory */
-    int (*write)(void *context, const void *bytes, size_t size_bytes);
-    void *context;
-    char *path;
-    int fd;
+    struct bb_buffer out; /* the block being built */
+    struct bb_destination destination;
 
     struct bb_stage stage;
 };

@@ -40,10 +40,10 @@ int bb_decoder_verify(struct bobbin_decoder *decoder, struct bb_verdict *verdict
 int bb_follow_open(const char *path, struct bobbin_decoder **decoder)
 {
     int result = bb_decoder_create(path, decoder);
-    if (result == 0)
-        result = bb_index_refresh(*decoder);
-    if (result == 0)
+    if (result == 0) {
+        (*decoder)->latest_ns = INT64_MIN;
         result = bb_visit_begin(*decoder);
+    }
     if (result < 0) {
         bobbin_decoder_close(*decoder);
         *decoder = NULL;
@@ -54,21 +54,19 @@ int bb_follow_open(const char *path, struct bobbin_decoder **decoder)
 /* Drops what the visit is done with, so that following for days takes no more memory or disk. */
 static void forget_the_past(struct bobbin_decoder *decoder)
 {
-    if (decoder->next_entry) {
-        decoder->entries.count -= decoder->next_entry;
-        memmove(decoder->entries.items, decoder->entries.items + decoder->next_entry,
-                decoder->entries.count * sizeof(struct bb_entry));
-        decoder->next_entry = 0;
-    }
     size_t kept = 0;
+    for (size_t i = decoder->next_entry; i < decoder->entries.count; i++)
+        if (!decoder->entries.items[i].chunk->redundant)
+            decoder->entries.items[kept++] = decoder->entries.items[i];
+    decoder->entries.count = kept;
+    decoder->next_entry = kept = 0;
     for (size_t i = 0; i < decoder->chunks.count; i++) {
         struct bb_chunk *chunk = decoder->chunks.items[i];
         struct bb_file *file = chunk->file;
         bool may_grow = file == decoder->files.items[decoder->files.count - 1];
         if (!file->waiting && !may_grow)
             bb_file_close(decoder, file);
-        if (chunk->users || chunk->redundant || chunk == file->chunk ||
-            i + 1 == decoder->chunks.count) {
+        if (chunk->users || chunk == file->chunk || i + 1 == decoder->chunks.count) {
             decoder->chunks.items[kept++] = chunk;
         } else {
             bb_vector_free(&chunk->extents);
@@ -83,13 +81,14 @@ int bb_follow_step(struct bobbin_decoder *decoder, bobbin_visitor *visitor, void
 {
     /* A writer's pass may have been part-way out at the last step, and is whole by now. Nothing in
      * a later pass is earlier than the latest time that was seen then. */
-    for (size_t i = 0; i < decoder->entries.count; i++)
-        decoder->settled_ns =
-            BB_MAX(decoder->settled_ns, decoder->entries.items[i].extent.header.last_ns);
+    int64_t settled_ns = decoder->latest_ns;
     size_t known = decoder->entries.count;
     uint64_t block_count = decoder->block_count;
     BB_TRY(bb_index_refresh(decoder));
     bb_visit_enrol(decoder, known);
+    for (size_t i = known; i < decoder->entries.count; i++)
+        decoder->latest_ns =
+            BB_MAX(decoder->latest_ns, decoder->entries.items[i].extent.header.last_ns);
     bb_index_sort(decoder, 0);
     const struct bb_file *first = decoder->files.count ? decoder->files.items[0] : NULL;
     if (!decoder->is_folder && !decoder->chunks.count && first &&
@@ -98,7 +97,7 @@ int bb_follow_step(struct bobbin_decoder *decoder, bobbin_visitor *visitor, void
     *state = (struct bb_follow_state){.grew = decoder->block_count > block_count,
                                       .finished = decoder->finished,
                                       .is_folder = decoder->is_folder};
-    int result = bb_merge_visit_until(decoder, decoder->settled_ns, visitor, context);
+    int result = bb_merge_visit_until(decoder, settled_ns, visitor, context);
     forget_the_past(decoder);
     return result;
 }

@@ -25,7 +25,7 @@ struct bb_follow_state {
     bool is_folder;
 };
 
-/* Opens a file or directory that may still be empty, for the two calls below. */
+/* Prepares for the two calls below. The file or directory may still be empty. */
 int bb_follow_open(const char *path, struct bobbin_decoder **decoder);
 
 /* Looks for new blocks, and visits events up to the latest time that the step before had seen.

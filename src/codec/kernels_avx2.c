@@ -1,4 +1,5 @@
-/* The kernels in AVX2. They take 32 values a step, as two halves of four planes each. */
+/* The kernels in AVX2. They take 32 values a step, as two halves of four planes each. The last
+ * step of a column overlaps the one before it, so there is no tail. */
 #include "codec/kernels.h"
 
 #ifdef __x86_64__
@@ -45,28 +46,6 @@ AVX2 BB_ALWAYS_INLINE void transpose_words(__m256i rows[4])
     rows[3] = _mm256_unpackhi_epi64(high01, high23);
 }
 
-AVX2 static struct bb_survey survey(const uint64_t *values, size_t count)
-{
-    __m256i base = _mm256_set1_epi64x((int64_t)values[0]);
-    __m256i xor_bits = _mm256_setzero_si256();
-    __m256i delta_bits = xor_bits;
-    size_t i = 1;
-    for (; i + 8 <= count; i += 8) {
-        __m256i first = load(values + i);
-        __m256i second = load(values + i + 4);
-        xor_bits |= (first ^ base) | (second ^ base);
-        delta_bits |= zigzag(_mm256_sub_epi64(first, load(values + i - 1))) |
-                      zigzag(_mm256_sub_epi64(second, load(values + i + 3)));
-    }
-    struct bb_survey found = {0};
-    for (int lane = 0; lane < 4; lane++) {
-        found.xor_bits |= (uint64_t)xor_bits[lane];
-        found.delta_bits |= (uint64_t)delta_bits[lane];
-    }
-    bb_survey_from(i, values, count, &found);
-    return found;
-}
-
 AVX2 BB_ALWAYS_INLINE __m256i residues(const uint64_t *values, size_t at, __m256i base, bool delta)
 {
     __m256i value = load(values + at);
@@ -76,45 +55,72 @@ AVX2 BB_ALWAYS_INLINE __m256i residues(const uint64_t *values, size_t at, __m256
     return zigzag(_mm256_sub_epi64(value, previous));
 }
 
-AVX2 BB_ALWAYS_INLINE void split_half(const uint64_t *values, size_t count, bool delta, bool high,
-                                      uint8_t *const planes[4])
+/* The shuffles within lanes leave a plane's pairs of bytes alternating between the two lanes. */
+AVX2 BB_ALWAYS_INLINE void store_plane(uint8_t *plane, __m256i bytes)
 {
-    uint8_t *const out[4] = {planes[0], planes[1], planes[2], planes[3]};
-    if (!out[0] && !out[1] && !out[2] && !out[3])
-        return;
+    __m128i order = _mm_setr_epi8(0, 1, 8, 9, 2, 3, 10, 11, 4, 5, 12, 13, 6, 7, 14, 15);
+    _mm256_storeu_si256((void *)plane,
+                        _mm256_shuffle_epi8(_mm256_permute4x64_epi64(bytes, IN_ORDER),
+                                            _mm256_broadcastsi128_si256(order)));
+}
+
+/* Stores this many planes of one half, and returns the bits that are set in any whole residue. */
+AVX2 BB_ALWAYS_INLINE uint64_t split_steps(const uint64_t *values, size_t count, bool delta,
+                                           bool high, size_t plane_count, uint8_t *planes,
+                                           size_t stride)
+{
     __m256i base = _mm256_set1_epi64x((int64_t)values[0]);
-    __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-    for (size_t i = 0; i < count; i += STEP) {
+    __m256i bits = _mm256_setzero_si256();
+    for (size_t start = 0; start < count; start += STEP) {
+        size_t i = BB_MIN(start, count - STEP);
         __m256i rows[4];
         UNROLLED
         for (size_t k = 0; k < 4; k++) {
-            __m256 first = (__m256)residues(values, i + 8 * k, base, delta);
-            __m256 second = (__m256)residues(values, i + 8 * k + 4, base, delta);
-            __m256 words = high ? _mm256_shuffle_ps(first, second, 0xdd)
-                                : _mm256_shuffle_ps(first, second, 0x88);
-            rows[k] = transpose_bytes(_mm256_permute4x64_epi64((__m256i)words, IN_ORDER));
+            __m256i first = residues(values, i + 8 * k, base, delta);
+            __m256i second = residues(values, i + 8 * k + 4, base, delta);
+            bits |= first | second;
+            rows[k] = (__m256i)(high ? _mm256_shuffle_ps((__m256)first, (__m256)second, 0xdd)
+                                     : _mm256_shuffle_ps((__m256)first, (__m256)second, 0x88));
         }
+        if (plane_count == 1) { /* it saturates a wider residue, and the caller then starts again */
+            store_plane(planes + i, _mm256_packus_epi16(_mm256_packus_epi32(rows[0], rows[1]),
+                                                        _mm256_packus_epi32(rows[2], rows[3])));
+            continue;
+        }
+        UNROLLED
+        for (size_t k = 0; k < 4; k++)
+            rows[k] = transpose_bytes(rows[k]);
         transpose_words(rows);
         UNROLLED
-        for (size_t p = 0; p < 4; p++)
-            if (out[p])
-                _mm256_storeu_si256((void *)(out[p] + i),
-                                    _mm256_permutevar8x32_epi32(rows[p], order));
+        for (size_t p = 0; p < plane_count; p++)
+            store_plane(planes + p * stride + i, rows[p]);
     }
+    return (uint64_t)(bits[0] | bits[1] | bits[2] | bits[3]);
 }
 
-AVX2 static void split(const uint64_t *values, size_t count, enum bb_transform transform,
-                       uint8_t *const planes[BB_PLANES])
+/* Most columns are narrow, so it bets on the width of the first step and mostly takes one pass. */
+AVX2 BB_ALWAYS_INLINE uint64_t split_as(const uint64_t *values, size_t count, bool delta,
+                                        uint8_t *planes, size_t stride)
 {
-    size_t whole = count - count % STEP;
-    if (transform == BB_TRANSFORM_DELTA) {
-        split_half(values, whole, true, false, planes);
-        split_half(values, whole, true, true, planes + 4);
-    } else {
-        split_half(values, whole, false, false, planes);
-        split_half(values, whole, false, true, planes + 4);
-    }
-    bb_split_from(whole, values, count, transform, planes);
+    uint64_t bits = split_steps(values, STEP, delta, false, 0, planes, stride);
+    if (bits <= UINT8_MAX)
+        bits |= split_steps(values, count, delta, false, 1, planes, stride);
+    if (bits > UINT8_MAX && bits <= UINT16_MAX)
+        bits |= split_steps(values, count, delta, false, 2, planes, stride);
+    if (bits > UINT16_MAX)
+        bits |= split_steps(values, count, delta, false, 4, planes, stride);
+    if (bits > UINT32_MAX)
+        split_steps(values, count, delta, true, 4, planes + 4 * stride, stride);
+    return bits;
+}
+
+AVX2 static uint64_t split(const uint64_t *values, size_t count, enum bb_transform transform,
+                           uint8_t *planes, size_t stride)
+{
+    if (count < STEP)
+        return bb_kernels_portable.split(values, count, transform, planes, stride);
+    return transform == BB_TRANSFORM_DELTA ? split_as(values, count, true, planes, stride)
+                                           : split_as(values, count, false, planes, stride);
 }
 
 /* Gives 32 words, with each vector's middle pairs swapped, as unpacking to 64 bits wants them. */
@@ -146,12 +152,18 @@ AVX2 BB_ALWAYS_INLINE __m256i restore(__m256i residue, __m256i *base, bool delta
     return sums;
 }
 
-AVX2 BB_ALWAYS_INLINE void join_steps(const uint8_t *const planes[BB_PLANES], size_t count,
+AVX2 BB_ALWAYS_INLINE void join_steps(const uint8_t *const given[BB_PLANES], size_t count,
                                       bool delta, uint64_t first, uint64_t *values)
 {
+    const uint8_t *const planes[BB_PLANES] = {given[0], given[1], given[2], given[3],
+                                              given[4], given[5], given[6], given[7]};
     bool wide = planes[4] || planes[5] || planes[6] || planes[7];
     __m256i base = _mm256_set1_epi64x((int64_t)first);
     for (size_t i = 0; i < count; i += STEP) {
+        if (i + STEP > count) {
+            i = count - STEP;
+            base = _mm256_set1_epi64x((int64_t)(delta ? values[i - 1] : first));
+        }
         __m256i low[4];
         __m256i high[4] = {0};
         join_half(planes, i, low);
@@ -167,20 +179,41 @@ AVX2 BB_ALWAYS_INLINE void join_steps(const uint8_t *const planes[BB_PLANES], si
     }
 }
 
+AVX2 static void join_one_plane(const uint8_t *plane, size_t count, uint64_t first,
+                                uint64_t *values)
+{
+    __m256i base = _mm256_set1_epi64x((int64_t)first);
+    for (size_t start = 0; start < count; start += STEP) {
+        size_t at = BB_MIN(start, count - STEP);
+        UNROLLED
+        for (size_t k = 0; k < STEP; k += 4) {
+            int bytes;
+            memcpy(&bytes, plane + at + k, sizeof bytes);
+            _mm256_storeu_si256((void *)(values + at + k),
+                                _mm256_cvtepu8_epi64(_mm_cvtsi32_si128(bytes)) ^ base);
+        }
+    }
+}
+
 AVX2 static void join(const uint8_t *const planes[BB_PLANES], size_t count,
                       enum bb_transform transform, uint64_t base, uint64_t *values)
 {
-    size_t whole = count - count % STEP;
-    if (transform == BB_TRANSFORM_DELTA)
-        join_steps(planes, whole, true, base, values);
+    unsigned mask = 0;
+    for (unsigned p = 0; p < BB_PLANES; p++)
+        mask |= (unsigned)(planes[p] != NULL) << p;
+    if (count < STEP)
+        bb_kernels_portable.join(planes, count, transform, base, values);
+    else if (transform == BB_TRANSFORM_DELTA)
+        join_steps(planes, count, true, base, values);
+    else if (mask == 1)
+        join_one_plane(planes[0], count, base, values);
     else
-        join_steps(planes, whole, false, base, values);
-    bb_join_from(whole, planes, count, transform, base, values);
+        join_steps(planes, count, false, base, values);
 }
 
 const struct bb_kernels *bb_kernels_avx2(void)
 {
-    static const struct bb_kernels kernels = {survey, split, join};
+    static const struct bb_kernels kernels = {split, join};
     __builtin_cpu_init(); /* a constructor may get here before the compiler's own has run */
     return __builtin_cpu_supports("avx2") ? &kernels : NULL;
 }

@@ -12,7 +12,6 @@ int bb_visit_begin(struct bobbin_decoder *decoder)
     decoder->visiting = true;
     decoder->next_entry = 0;
     decoder->events_done = 0;
-    decoder->settled_ns = INT64_MIN;
     decoder->unreadable_events = 0;
     bb_visit_enrol(decoder, 0);
     return 0;
@@ -32,7 +31,7 @@ void bb_visit_enrol(struct bobbin_decoder *decoder, size_t from)
 int bb_visit_end(struct bobbin_decoder *decoder, int result)
 {
     for (size_t i = 0; i < decoder->heap.count; i++) {
-        bb_block_free(&decoder->heap.items[i].open->block, &decoder->workspace.budget);
+        bb_region_free(&decoder->heap.items[i].open->block.region, &decoder->workspace.budget);
         free(decoder->heap.items[i].open);
     }
     decoder->heap.count = 0;
@@ -42,7 +41,7 @@ int bb_visit_end(struct bobbin_decoder *decoder, int result)
         chunk->users = chunk->file->waiting = 0;
     }
     decoder->visiting = false;
-    decoder->keeper = NULL;
+    decoder->workspace.keeper = NULL;
 
     uint64_t unreadable = decoder->unreadable_events + decoder->skipped_events;
     if (result != 0 || !unreadable)
@@ -96,8 +95,8 @@ int bb_chunk_load(struct bobbin_decoder *decoder, struct bb_chunk *chunk, size_t
 
 void bb_chunk_unload(struct bobbin_decoder *decoder, struct bb_chunk *chunk)
 {
-    if (decoder->keeper)
-        bb_region_absorb(decoder->keeper, &chunk->definitions.region);
+    if (decoder->workspace.keeper)
+        bb_region_absorb(decoder->workspace.keeper, &chunk->definitions.region);
     bb_definitions_free(&chunk->definitions, &decoder->workspace.budget);
     chunk->loaded = 0;
     chunk->broken = false;
@@ -122,17 +121,17 @@ int bb_entry_load(struct bobbin_decoder *decoder, const struct bb_entry *entry,
         decoder->unreadable_events += entry->extent.header.event_count;
     else
         decoder->events_done += entry->extent.header.event_count - block->count;
-    if (loaded > 0 && block->count)
+    if (loaded > 0 && block->count) {
+        block->contents->event_flags = chunk->checkpoint ? BOBBIN_EVENT_CHECKPOINT : 0;
         return 1;
+    }
     bb_entry_unload(decoder, chunk, block);
     return BB_MIN(loaded, 0);
 }
 
 void bb_entry_unload(struct bobbin_decoder *decoder, struct bb_chunk *chunk, struct bb_block *block)
 {
-    if (decoder->keeper)
-        bb_region_absorb(decoder->keeper, &block->lasting);
-    bb_block_free(block, &decoder->workspace.budget);
+    bb_region_free(&block->region, &decoder->workspace.budget);
     if (--chunk->users == 0)
         bb_chunk_unload(decoder, chunk);
 }

@@ -60,7 +60,7 @@ static int give_stretch(struct bobbin_decoder *decoder, struct bb_heap_item boun
     if (records[end - 1].time_ns > until_ns)
         for (end = start + 1; records[end].time_ns <= until_ns;)
             end++;
-    int result = visitor(context, open, records + start, end - start);
+    int result = visitor(context, open->block.contents, records + start, end - start);
     decoder->events_done += end - start;
     open->next = end;
     if (end < open->block.count) {
@@ -102,13 +102,13 @@ struct caller {
     void *context;
 };
 
-static int visit_each(void *context, const struct bb_open_block *open,
+static int visit_each(void *context, const struct bb_contents *contents,
                       const struct bb_record *records, size_t count)
 {
     const struct caller caller = *(const struct caller *)context;
-    struct bobbin_event event = {.size = sizeof event, .flags = bb_chunk_event_flags(open->chunk)};
+    struct bobbin_event event = {.size = sizeof event};
     for (const struct bb_record *end = records + count; records < end; records++) {
-        bb_event_fill(&event, &open->block, records);
+        bb_event_fill(&event, contents, records);
         int result = caller.visitor(caller.context, &event);
         if (BB_UNLIKELY(result != 0))
             return result;

@@ -1,12 +1,16 @@
 /* Chooses a transform for each column and a packing for each plane. */
+#define ZSTD_STATIC_LINKING_ONLY /* for the name of one parameter */
 #include "codec/pack.h"
 
 enum {
-    TAG_BYTES = 4,         /* holds the tag of any packing within the format's limits */
-    WORTH_ZSTD_BYTES = 64, /* below this, a frame's own overhead eats the gain */
-    FAST_LEVEL = 1,
-    SMALL_LEVEL = 9,
-    SAMPLES = 32,
+    TAG_BYTES = 4,            /* holds the tag of any packing within the format's limits */
+    WORTH_PACKING_BYTES = 64, /* below this, a packing's own overhead eats the gain */
+    SPARSE_GRACE = 16,        /* bytes that a sparse packing may take before its density counts */
+    FAST_LEVEL = -20,
+    FAST_LEAST_MATCH = 7,
+    FAST_HASH_LOG = 10,
+    SMALL_LEVEL = 3,
+    SAMPLES = 16,
 };
 
 /* Each packing gives its size, or 0 where it does not pay. out has room for size_bytes. */
@@ -15,38 +19,55 @@ static size_t pack_sparse(uint8_t *out, const uint8_t *bytes, size_t size_bytes,
 {
     uint8_t *end = out;
     size_t next = 0;
-    for (size_t i = 0; i < size_bytes; i++) {
-        for (uint64_t word; i + sizeof word < size_bytes; i += sizeof word) {
+    if (size_bytes < WORTH_PACKING_BYTES)
+        return 0;
+    for (size_t i = 0; i < size_bytes; i += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        if (BB_LIKELY(size_bytes - i >= sizeof word))
             memcpy(&word, bytes + i, sizeof word);
-            if (word) {
-                i += (size_t)__builtin_ctzll(word) / 8;
-                break;
-            }
-        }
-        if (!bytes[i])
-            continue;
-        size_t used = (size_t)(end - out);
-        if (used > 32 + i / one_in || used + TAG_BYTES + 2 > size_bytes)
+        else
+            for (size_t at = size_bytes; at > i; at--)
+                word = word << 8 | bytes[at - 1];
+        if (word && (size_t)(end - out) * one_in > i + SPARSE_GRACE * one_in)
             return 0;
-        end = bb_varint_store(end, i - next);
-        *end++ = bytes[i];
-        next = i + 1;
+        while (word) {
+            unsigned place = (unsigned)__builtin_ctzll(word) / 8;
+            end = bb_varint_store(end, i + place - next);
+            *end++ = bytes[i + place];
+            next = i + place + 1;
+            word &= ~(UINT64_C(0xff) << 8 * place);
+        }
     }
     return (size_t)(end - out);
+}
+
+/* Noisy planes have few true repeats. Searching them lightly is twice as quick and about as small,
+ * provided that entropy coding stays on. zstd turns that off at its quick levels unless it is told
+ * otherwise, by a parameter that it does not promise to keep. */
+static void tune_zstd(ZSTD_CCtx *zstd, enum bobbin_compression compression)
+{
+    int level = SMALL_LEVEL;
+    ZSTD_CCtx_reset(zstd, ZSTD_reset_session_and_parameters);
+    if (compression == BOBBIN_COMPRESS_FAST) {
+        size_t result = ZSTD_CCtx_setParameter(zstd, ZSTD_c_literalCompressionMode, 1);
+        level = ZSTD_isError(result) ? 1 : FAST_LEVEL;
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, FAST_LEAST_MATCH);
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, FAST_HASH_LOG);
+    }
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, level);
 }
 
 static size_t pack_zstd(struct bb_packer *packer, uint8_t *out, const uint8_t *bytes,
                         size_t size_bytes)
 {
-    if (packer->compression == BOBBIN_COMPRESS_NONE || size_bytes < WORTH_ZSTD_BYTES)
+    if (packer->compression == BOBBIN_COMPRESS_NONE || size_bytes < WORTH_PACKING_BYTES)
         return 0;
     if (!packer->zstd)
         packer->zstd = ZSTD_createCCtx();
     if (!packer->zstd)
         return 0;
-    int level = packer->compression == BOBBIN_COMPRESS_SMALL ? SMALL_LEVEL : FAST_LEVEL;
-    size_t size =
-        ZSTD_compressCCtx(packer->zstd, out, size_bytes - TAG_BYTES, bytes, size_bytes, level);
+    tune_zstd(packer->zstd, packer->compression);
+    size_t size = ZSTD_compress2(packer->zstd, out, size_bytes - TAG_BYTES, bytes, size_bytes);
     return ZSTD_isError(size) ? 0 : size;
 }
 
@@ -81,39 +102,35 @@ static unsigned plane_mask(uint64_t bits)
 }
 
 static int pack_planes(struct bb_packer *packer, struct bb_buffer *out, const uint64_t *values,
-                       size_t count, enum bb_transform transform, struct bb_survey survey)
+                       size_t count, enum bb_transform transform)
 {
-    unsigned mask = plane_mask(transform == BB_TRANSFORM_XOR ? survey.xor_bits : survey.delta_bits);
+    size_t stride = (count + 63) / 64 * 64 | 64; /* an odd number of cache lines */
+    BB_TRY(bb_vector_reserve(&packer->planes, BB_PLANES * stride));
+    uint8_t *planes = packer->planes.items;
+    unsigned mask = plane_mask(packer->kernels->split(values, count, transform, planes, stride));
     BB_TRY(bb_vector_reserve(out, out->count + 2 + BB_MAX_VARINT_BYTES));
     uint8_t *head = out->items + out->count;
     *head++ = (uint8_t)transform;
     head = bb_varint_store(head, values[0]);
     *head++ = (uint8_t)mask;
     out->count = (size_t)(head - out->items);
-    if (!mask)
-        return 0;
-
-    size_t stride = (count + 63) / 64 * 64 | 64; /* an odd number of cache lines */
-    BB_TRY(bb_vector_reserve(&packer->planes, BB_PLANES * stride));
-    uint8_t *planes[BB_PLANES];
-    for (unsigned p = 0; p < BB_PLANES; p++)
-        planes[p] = mask >> p & 1 ? packer->planes.items + p * stride : NULL;
-    packer->kernels->split(values, count, transform, planes);
-    for (unsigned p = 0; p < BB_PLANES; p++)
-        if (planes[p])
-            BB_TRY(bb_pack_bytes(packer, out, planes[p], count));
+    for (; mask; mask &= mask - 1)
+        BB_TRY(bb_pack_bytes(packer, out, planes + (size_t)__builtin_ctz(mask) * stride, count));
     return 0;
 }
 
 /* Judges by a sample, since a few jumps say little about a column that mostly creeps. */
 static enum bb_transform guess_transform(const uint64_t *values, size_t count)
 {
+    uint64_t xor_bits = 0;
     int bits_saved = 0;
     int samples = 0;
-    for (size_t i = 1; i < count; i += count / SAMPLES | 1, samples++)
+    for (size_t i = 1; i < count; i += count / SAMPLES | 1, samples++) {
+        xor_bits |= values[i] ^ values[0];
         bits_saved += __builtin_clzll(bb_zigzag(values[i] - values[i - 1]) | 1) -
                       __builtin_clzll((values[i] ^ values[0]) | 1);
-    return bits_saved > 2 * samples ? BB_TRANSFORM_DELTA : BB_TRANSFORM_XOR;
+    }
+    return xor_bits > UINT8_MAX && bits_saved > 2 * samples ? BB_TRANSFORM_DELTA : BB_TRANSFORM_XOR;
 }
 
 /* Keeps the shorter of two encodings that lie end to end, at start and at rival. */
@@ -131,18 +148,14 @@ static void keep_shorter(struct bb_buffer *out, size_t start, size_t rival)
 static int pack_plain(struct bb_packer *packer, struct bb_buffer *out, const uint64_t *values,
                       size_t count)
 {
-    struct bb_survey survey = packer->kernels->survey(values, count);
-    if (survey.xor_bits && packer->compression == BOBBIN_COMPRESS_SMALL) {
-        size_t start = out->count;
-        BB_TRY(pack_planes(packer, out, values, count, BB_TRANSFORM_XOR, survey));
-        size_t rival = out->count;
-        BB_TRY(pack_planes(packer, out, values, count, BB_TRANSFORM_DELTA, survey));
-        keep_shorter(out, start, rival);
-        return 0;
-    }
-    enum bb_transform transform =
-        survey.xor_bits <= UINT8_MAX ? BB_TRANSFORM_XOR : guess_transform(values, count);
-    return pack_planes(packer, out, values, count, transform, survey);
+    if (packer->compression != BOBBIN_COMPRESS_SMALL)
+        return pack_planes(packer, out, values, count, guess_transform(values, count));
+    size_t start = out->count;
+    BB_TRY(pack_planes(packer, out, values, count, BB_TRANSFORM_XOR));
+    size_t rival = out->count;
+    BB_TRY(pack_planes(packer, out, values, count, BB_TRANSFORM_DELTA));
+    keep_shorter(out, start, rival);
+    return 0;
 }
 
 /* Appends nothing if the values seldom repeat. */
@@ -175,7 +188,7 @@ int bb_pack_column(struct bb_packer *packer, struct bb_buffer *out, const uint64
     size_t start = out->count;
     BB_TRY(pack_plain(packer, out, values, count));
     size_t rival = out->count;
-    if (packer->compression != BOBBIN_COMPRESS_SMALL || rival - start < WORTH_ZSTD_BYTES)
+    if (packer->compression != BOBBIN_COMPRESS_SMALL || rival - start < WORTH_PACKING_BYTES)
         return 0;
     BB_TRY(pack_dictionary(packer, out, values, count));
     if (out->count > rival)

@@ -30,7 +30,7 @@ static int grow(struct bb_pool *pool)
 static int add(struct bb_pool *pool, const void *bytes, size_t size_bytes, uint32_t hash,
                uint32_t *id)
 {
-    if (pool->ends.count >= pool->slot_count / 2)
+    if (pool->ends.count >= pool->slot_count / 4)
         BB_TRY(grow(pool));
     BB_TRY(bb_vector_reserve(&pool->ends, pool->ends.count + 1));
     BB_TRY(bb_vector_reserve(&pool->bytes, 1)); /* so that an empty entry has an address */
@@ -56,6 +56,12 @@ int bb_pool_intern(struct bb_pool *pool, const void *bytes, size_t size_bytes, u
         }
     }
     return add(pool, bytes, size_bytes, hash, id);
+}
+
+int bb_pool_intern_words(struct bb_pool *pool, const uint64_t *words, size_t count, uint32_t *id)
+{
+    *id = bb_pool_find_words(pool, words, count);
+    return *id ? 0 : add(pool, words, count * sizeof *words, bb_pool_hash_words(words, count), id);
 }
 
 void bb_pool_clear(struct bb_pool *pool)

@@ -29,6 +29,42 @@ static inline const uint8_t *bb_pool_entry(const struct bb_pool *pool, size_t id
     return pool->bytes.items + start;
 }
 
+/* A pool may instead hold runs of words, which have a quicker hash. */
+int bb_pool_intern_words(struct bb_pool *pool, const uint64_t *words, size_t count, uint32_t *id);
+
+BB_ALWAYS_INLINE uint32_t bb_pool_hash_words(const uint64_t *words, size_t count)
+{
+    uint64_t hash = count;
+    for (size_t i = 0; i < count; i++)
+        hash = (hash << 29 | hash >> 35) + words[i] * 0x9e3779b97f4a7c15U;
+    return (uint32_t)(hash >> 32);
+}
+
+/* Gives 0 for words that are not there. */
+BB_ALWAYS_INLINE uint32_t bb_pool_find_words(const struct bb_pool *pool, const uint64_t *words,
+                                             size_t count)
+{
+    if (!pool->slots)
+        return 0;
+    uint32_t hash = bb_pool_hash_words(words, count);
+    for (size_t at = hash;; at++) {
+        struct bb_pool_slot slot = pool->slots[at & (pool->slot_count - 1)];
+        if (BB_UNLIKELY(!slot.id))
+            return 0;
+        if (BB_UNLIKELY(slot.hash != hash))
+            continue;
+        size_t held_bytes;
+        const uint64_t *held = (const uint64_t *)bb_pool_entry(pool, slot.id, &held_bytes);
+        if (BB_UNLIKELY(held_bytes != count * sizeof *words))
+            continue;
+        size_t same = 0;
+        while (same < count && held[same] == words[same])
+            same++;
+        if (BB_LIKELY(same == count))
+            return slot.id;
+    }
+}
+
 void bb_pool_clear(struct bb_pool *pool);
 void bb_pool_free(struct bb_pool *pool);
 

@@ -5,11 +5,13 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "codec/pages.h"
 
-enum { LEAST_SLAB_BYTES = 512, MOST_SHARED_BYTES = 64 << 10 };
+enum { LEAST_SLAB_BYTES = 512 };
 
 struct bb_slab {
     struct bb_slab *next;
+    size_t mapped_bytes; /* 0 if it is on the heap */
     uint64_t words[];
 };
 
@@ -23,22 +25,31 @@ int bb_region_charge(struct bb_region *region, struct bb_budget *budget, size_t 
     return 0;
 }
 
+/* Slabs grow with the region, and so waste at most a fifth of it. */
+static int add_slab(struct bb_region *region, struct bb_budget *budget, size_t least_bytes)
+{
+    struct bb_slab *slab;
+    size_t slab_bytes =
+        sizeof *slab + BB_MAX(least_bytes, region->charged_bytes / 4 + LEAST_SLAB_BYTES);
+    BB_TRY(bb_region_charge(region, budget, slab_bytes));
+    bool is_huge = slab_bytes >= 2 * BB_HUGE_PAGE_BYTES;
+    slab = is_huge ? bb_pages_map(NULL, 0, &slab_bytes) : malloc(slab_bytes);
+    if (!slab)
+        return bb_fail_memory();
+    slab->next = region->slabs;
+    slab->mapped_bytes = is_huge ? slab_bytes : 0;
+    region->slabs = slab;
+    region->spare = (uint8_t *)slab->words;
+    region->spare_bytes = slab_bytes - sizeof *slab;
+    return 0;
+}
+
 int bb_region_allocate(struct bb_region *region, struct bb_budget *budget, size_t size_bytes,
                        void *pointer_address)
 {
     size_bytes = (size_bytes + 7) & ~(size_t)7;
-    if (!region->spare || size_bytes > region->spare_bytes) {
-        size_t shared_bytes = BB_MIN(region->charged_bytes + LEAST_SLAB_BYTES, MOST_SHARED_BYTES);
-        size_t slab_bytes = BB_MAX(size_bytes, shared_bytes);
-        BB_TRY(bb_region_charge(region, budget, slab_bytes));
-        struct bb_slab *slab = malloc(sizeof *slab + slab_bytes);
-        if (!slab)
-            return bb_fail_memory();
-        slab->next = region->slabs;
-        region->slabs = slab;
-        region->spare = (uint8_t *)slab->words;
-        region->spare_bytes = slab_bytes;
-    }
+    if (!region->spare || size_bytes > region->spare_bytes)
+        BB_TRY(add_slab(region, budget, size_bytes));
     memcpy(pointer_address, &region->spare, sizeof region->spare);
     region->spare += size_bytes;
     region->spare_bytes -= size_bytes;
@@ -60,7 +71,10 @@ void bb_region_free(struct bb_region *region, struct bb_budget *budget)
 {
     for (struct bb_slab *slab = region->slabs, *next; slab; slab = next) {
         next = slab->next;
-        free(slab);
+        if (slab->mapped_bytes)
+            munmap(slab, slab->mapped_bytes);
+        else
+            free(slab);
     }
     if (budget)
         budget->used_bytes -= region->charged_bytes;

@@ -130,6 +130,7 @@ static void settle_kind(struct bb_read_schema *read, struct bobbin_field *fields
 int bb_schema_read(struct bb_cursor in, struct bb_region *region, struct bb_budget *budget,
                    const struct bb_read_schema **schema)
 {
+    const struct bb_cursor whole = in;
     struct bb_read_schema *read;
     struct bobbin_field *fields;
     char *labels;
@@ -157,6 +158,8 @@ int bb_schema_read(struct bb_cursor in, struct bb_region *region, struct bb_budg
         return bb_fail_format("a schema is malformed");
     read->schema.fields = fields;
     settle_kind(read, fields);
+    if (standard && bb_schema_matches(standard, whole))
+        read->schema = *standard; /* so that bb_schema_is_standard knows it at a glance */
     *schema = read;
     return 0;
 }

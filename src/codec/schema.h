@@ -21,6 +21,14 @@ int bb_schema_write(const struct bobbin_schema *schema, struct bb_buffer *out);
 /* Whether bb_schema_write would give these bytes, which it gave for some schema. */
 bool bb_schema_matches(const struct bobbin_schema *schema, struct bb_cursor written);
 
+/* Whether it is a copy of a built-in one, with the very same name and fields, which never change.
+ */
+static inline bool bb_schema_is_standard(const struct bobbin_schema *schema)
+{
+    const struct bobbin_schema *standard = bobbin_kind_schema(schema->kind);
+    return standard && memcmp(schema, standard, sizeof *schema) == 0;
+}
+
 /* Reads a schema that fills the cursor, into the region. */
 int bb_schema_read(struct bb_cursor in, struct bb_region *region, struct bb_budget *budget,
                    const struct bb_read_schema **schema);

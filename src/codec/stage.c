@@ -22,18 +22,26 @@ static size_t rows_within(size_t cell_count, size_t column_count)
     return lines ? ((lines - 1) | 1) * LINE_CELLS : 0;
 }
 
+static size_t row_count(const struct bb_shape *shape)
+{
+    return shape->capacity ? (size_t)(shape->next - shape->cells) : 0;
+}
+
 static int grow_shape(struct bb_shape *shape)
 {
     size_t column_count = shape->field_count + 1U;
+    size_t rows = row_count(shape);
     size_t capacity = shape->capacity * 2 + LINE_CELLS;
     uint64_t *cells = aligned_alloc(64, capacity * column_count * sizeof *cells);
     if (!cells)
         return bb_fail_memory();
-    for (size_t column = 0; shape->count && column < column_count; column++)
+    for (size_t column = 0; rows && column < column_count; column++)
         memcpy(cells + column * capacity, shape->cells + column * shape->capacity,
-               shape->count * sizeof *cells);
+               rows * sizeof *cells);
     free(shape->cells);
     shape->cells = cells;
+    shape->next = cells + rows;
+    shape->end = cells + capacity;
     shape->capacity = capacity;
     shape->cell_capacity = capacity * column_count;
     return 0;
@@ -62,6 +70,7 @@ int bb_stage_add_shape(struct bb_stage *stage, uint32_t type, uint32_t schema_id
         return bb_fail_memory();
     *added = (struct bb_shape){.optional = layout->optional,
                                .chosen = present & layout->optional,
+                               .next = added->cells,
                                .cells = added->cells,
                                .index = (uint8_t)stage->shape_count,
                                .type = type,
@@ -70,14 +79,13 @@ int bb_stage_add_shape(struct bb_stage *stage, uint32_t type, uint32_t schema_id
                                .cell_capacity = added->cell_capacity};
     place_fields(added, layout, BOBBIN_U64, BOBBIN_BOOL);
     added->number_end = added->field_count;
-    place_fields(added, layout, BOBBIN_NAME, BOBBIN_NAME);
-    added->name_end = added->field_count;
-    place_fields(added, layout, BOBBIN_TEXT, BOBBIN_MAP);
+    place_fields(added, layout, BOBBIN_NAME, BOBBIN_MAP);
     added->capacity = rows_within(added->cell_capacity, added->field_count + 1U);
 
     /* A shape may not stay empty, so all that its first event needs is found now. */
     if (!added->capacity)
         BB_TRY(grow_shape(added));
+    added->end = added->cells + added->capacity;
     BB_TRY(reserve_run(&stage->times));
     BB_TRY(reserve_run(&stage->threads));
     BB_TRY(bb_map_put_pointer(&stage->shape_by_key, type, present, added));
@@ -89,7 +97,7 @@ int bb_stage_add_shape(struct bb_stage *stage, uint32_t type, uint32_t schema_id
 int bb_stage_add(struct bb_stage *stage, struct bb_shape *shape, uint32_t thread_id,
                  int64_t time_ns, const uint64_t *words)
 {
-    if (shape->count == shape->capacity)
+    if (shape->next == shape->end)
         BB_TRY(grow_shape(shape));
     BB_TRY(reserve_run(&stage->times));
     BB_TRY(reserve_run(&stage->threads));
@@ -104,7 +112,7 @@ int bb_stage_add(struct bb_stage *stage, struct bb_shape *shape, uint32_t thread
     if (!stage->count || thread_id != stage->threads.values.items[stage->threads.values.count - 1])
         start_run(&stage->threads, stage->count, thread_id);
     for (size_t i = 0; i < shape->field_count; i++)
-        shape->cells[(i + 1) * shape->capacity + shape->count] = words[shape->places[i]];
+        shape->next[(i + 1) * shape->capacity] = words[shape->places[i]];
     bb_stage_commit(stage, shape, time_ns);
     return 0;
 }
@@ -123,17 +131,18 @@ static int write_runs(struct bb_runs *runs, size_t event_count, struct bb_packer
 
 static int write_shape(struct bb_shape *shape, struct bb_packer *packer, struct bb_buffer *out)
 {
+    size_t rows = row_count(shape);
     uint8_t index_of_place[BOBBIN_MAX_FIELDS] = {0};
     for (uint8_t i = 0; i < shape->field_count; i++)
         index_of_place[shape->places[i]] = i;
-    BB_TRY(bb_pack_column(packer, out, shape->cells, shape->count));
+    BB_TRY(bb_pack_column(packer, out, shape->cells, rows));
     for (uint64_t left = shape->present & BOBBIN_ALL_FIELDS; left; left &= left - 1) {
         size_t index = index_of_place[__builtin_ctzll(left)];
         uint64_t *column = shape->cells + (index + 1) * shape->capacity;
         if (shape->types[index] == BOBBIN_BOOL)
-            for (size_t row = 0; row < shape->count; row++)
+            for (size_t row = 0; row < rows; row++)
                 column[row] = column[row] != 0;
-        BB_TRY(bb_pack_column(packer, out, column, shape->count));
+        BB_TRY(bb_pack_column(packer, out, column, rows));
     }
     return 0;
 }
@@ -148,7 +157,7 @@ int bb_stage_write(struct bb_stage *stage, struct bb_packer *packer, struct bb_b
     for (size_t i = 0; i < stage->shape_count; i++) {
         BB_TRY(bb_varint_append(out, stage->shapes[i]->schema_id));
         BB_TRY(bb_varint_append(out, stage->shapes[i]->present));
-        BB_TRY(bb_varint_append(out, stage->shapes[i]->count));
+        BB_TRY(bb_varint_append(out, row_count(stage->shapes[i])));
     }
     if (stage->shape_count > 1)
         BB_TRY(bb_pack_bytes(packer, out, stage->order, stage->count));

@@ -12,23 +12,24 @@ struct bb_layout {
     uint8_t types[BOBBIN_MAX_FIELDS];
 };
 
-/* Column 0 holds steps of time. The present fields follow in the order of places: numbers, then
- * names, then the rest, so that each group has a loop with no test of its type. */
+/* Column 0 holds steps of time. The present fields follow in the order of places, which puts
+ * numbers first so that one loop copies them with no test of their type. */
 struct bb_shape {
     uint64_t optional;
     uint64_t chosen; /* the optional bits that are set */
-    uint64_t *cells;
-    size_t count;
+    uint64_t *next;  /* the first free cell of column 0 */
+    uint64_t *end;   /* of column 0 */
     size_t capacity; /* of each column, and the distance between two */
     uint8_t index;
     uint8_t number_end;
-    uint8_t name_end;
+
     uint8_t field_count;
     uint8_t places[BOBBIN_MAX_FIELDS];
     uint8_t types[BOBBIN_MAX_FIELDS];
     uint32_t type;
     uint32_t schema_id;
     uint64_t present;
+    uint64_t *cells;
     size_t cell_capacity;
 };
 
@@ -66,17 +67,14 @@ int bb_stage_write(struct bb_stage *stage, struct bb_packer *packer, struct bb_b
 void bb_stage_clear(struct bb_stage *stage);
 void bb_stage_free(struct bb_stage *stage);
 
-/* Counts an event whose fields are in place, and which continues the current runs. */
+/* Counts an event that continues the current runs. Its fields go in the row of shape->next. */
 BB_ALWAYS_INLINE void bb_stage_commit(struct bb_stage *stage, struct bb_shape *shape,
                                       int64_t time_ns)
 {
-    size_t row = shape->count;
-    size_t count = stage->count;
-    shape->cells[row] = (uint64_t)time_ns - (uint64_t)stage->time_ns;
-    shape->count = row + 1;
+    uint64_t step = (uint64_t)time_ns - (uint64_t)stage->time_ns;
     stage->time_ns = time_ns;
-    stage->count = count + 1;
-    stage->order[count] = shape->index;
+    *shape->next++ = step;
+    stage->order[stage->count++] = shape->index;
 }
 
 #endif

@@ -46,8 +46,10 @@ static int intern_leaf(struct bb_tables *tables, struct bb_interning *interning,
     if (!value.stack->depth || !value.stack->frames)
         return 0;
     size_t depth = cut_to(interning, value.stack->depth, BOBBIN_MAX_STACK_DEPTH);
-    return intern_bytes(&tables->pools[BB_STACKS], value.stack->frames, depth * sizeof(uint64_t),
-                        reference);
+    uint32_t id;
+    BB_TRY(bb_pool_intern_words(&tables->pools[BB_STACKS], value.stack->frames, depth, &id));
+    *reference = id;
+    return 0;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than BOBBIN_MAX_NESTING. */

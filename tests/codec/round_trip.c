@@ -43,9 +43,10 @@ TEST_ROUNDS(events_of_many_full_blocks_come_back, 4)
 static void assert_events_are(const struct bobbin_events *events, const struct digests *expected)
 {
     struct digests actual = {0};
-    for (size_t i = 0; i < bobbin_events_count(events); i++)
-        digest_event(&actual, bobbin_events_at(events, i));
-    ck_assert_ptr_null(bobbin_events_at(events, actual.count));
+    struct bobbin_event event = {.size = sizeof event};
+    for (size_t i = 0; bobbin_events_get(events, i, &event); i++)
+        digest_event(&actual, &event);
+    ck_assert_uint_eq(bobbin_events_count(events), actual.count);
     assert_same_events(&actual, expected);
     bb_vector_free(&actual);
 }
@@ -128,6 +129,66 @@ TEST_ROUNDS(decoded_events_can_be_encoded_again, 6)
     bobbin_encoder_close(copier);
     bobbin_encoder_close(encoder);
     bb_vector_free(&expected);
+}
+
+/* Gives the batch to one encoder as it is, and to another an event at a time. */
+static int encode_batch_both_ways(void *context, const struct bobbin_batch *batch)
+{
+    struct bobbin_encoder **encoders = context;
+    const struct bobbin_schema *schema = batch->schema;
+    uint32_t types[2];
+    for (size_t i = 0; i < 2; i++)
+        ASSERT_OK(bobbin_encoder_add_schema(encoders[i], schema, &types[i]));
+    const union bobbin_value *columns[BOBBIN_MAX_FIELDS];
+    union bobbin_value *names = calloc(batch->count * BOBBIN_MAX_FIELDS, sizeof *names);
+    for (size_t row = 0; row < batch->count; row++) {
+        union bobbin_value values[BOBBIN_MAX_FIELDS];
+        for (uint32_t i = 0; i < schema->field_count; i++) {
+            columns[i] = batch->columns[i];
+            if (columns[i] && schema->fields[i].type == BOBBIN_NAME) {
+                const struct bobbin_text *text = columns[i][row].text;
+                for (size_t k = 0; text && k < 2; k++)
+                    ASSERT_OK(bobbin_encoder_add_name(encoders[k], text->data, text->length,
+                                                      &names[i * batch->count + row].name));
+                columns[i] = names + i * batch->count;
+            }
+            if (columns[i] && schema->fields[i].type >= BOBBIN_LIST)
+                columns[i] =
+                    names + i * batch->count; /* empty, as their items' names are not handles */
+            values[i].u64 = columns[i] ? columns[i][row].u64 : 0;
+        }
+        ASSERT_OK(bobbin_encode(encoders[1], types[1], 0, batch->times_ns[row], values,
+                                batch->present & BOBBIN_ALL_FIELDS));
+    }
+    ASSERT_OK(
+        bobbin_encode_columns(encoders[0], types[0], 0, batch->count, batch->times_ns, columns));
+    free(names);
+    return 0;
+}
+
+TEST_ROUNDS(columns_encode_the_same_events_as_rows, 5)
+{
+    struct digests source = {0};
+    struct bobbin_encoder *encoder = random_trace(600 + _i, _i ? 3000 : 40000, &source);
+    struct bobbin_decoder *decoder = open_encoded(encoder);
+    struct bobbin_encoder *encoders[] = {open_memory_encoder(BOBBIN_COMPRESS_NONE),
+                                         open_memory_encoder(BOBBIN_COMPRESS_NONE)};
+    ASSERT_OK(bobbin_decoder_visit_columns(decoder, encode_batch_both_ways, encoders));
+    struct digests read[2];
+    for (size_t i = 0; i < 2; i++) {
+        ASSERT_OK(bobbin_encoder_finish(encoders[i]));
+        bobbin_decoder_close(decoder);
+        decoder = open_encoded(encoders[i]);
+        read[i] = digest_trace(decoder);
+        bobbin_encoder_close(encoders[i]);
+    }
+    ck_assert_uint_eq(read[0].count, source.count);
+    assert_same_events(&read[0], &read[1]);
+    bobbin_decoder_close(decoder);
+    bobbin_encoder_close(encoder);
+    bb_vector_free(&source);
+    bb_vector_free(&read[0]);
+    bb_vector_free(&read[1]);
 }
 
 static bool is_first_type(void *context, const struct bobbin_schema *schema)
