@@ -46,11 +46,11 @@ BB_LIBC_CALL(sem_trywait);
         return result;                                                                  \
     }
 
-#define WAKE(name, type, limit)                                        \
+#define WAKE(name, type, limit, may_wake)                              \
     static int notify_##name(type *object, const void *caller);        \
     BB_WRAP(int, name, (type * object))                                \
     {                                                                  \
-        if (bb_has_waiters((uintptr_t)object))                         \
+        if (may_wake(object) && bb_has_waiters((uintptr_t)object))     \
             return notify_##name(object, BB_CALLER);                   \
         return BB_REAL(name)(object);                                  \
     }                                                                  \
@@ -64,7 +64,8 @@ BB_LIBC_CALL(sem_trywait);
 #define CONDITION(name, type, mutex_type, form, unlock, timeout)                 \
     BB_WRAP(int, name, (type * condition, mutex_type * mutex form##_PARAMETERS)) \
     {                                                                            \
-        BB_NOTIFY_WAITERS(unlock, mutex, 1);                                     \
+        if (has_sleepers(mutex))                                                 \
+            BB_NOTIFY_WAITERS(unlock, mutex, 1);                                 \
         BB_WAIT(wait, name, IDLE, condition);                                    \
         int result = BB_REAL(name)(condition, mutex form##_ARGUMENTS);           \
         wait.timed_out = result == timeout;                                      \
@@ -85,6 +86,23 @@ BB_LIBC_CALL(sem_trywait);
     }
 
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+/* A waiter that has been woken may wait long for a processor, while a busy lock changes hands
+ * thousands of times. glibc's own state tells the few unlocks that wake anyone. A plain mutex's
+ * first word is 1 while it is held and nobody sleeps on it. */
+BB_ALWAYS_INLINE bool has_sleepers(void *mutex)
+{
+    return BB_UNLIKELY(atomic_load_explicit((_Atomic unsigned *)mutex, memory_order_relaxed) > 1);
+}
+
+/* An rwlock's first word has the writer's phase in bit 0, and counts readers from bit 3. */
+BB_ALWAYS_INLINE bool is_last_holder(void *rwlock)
+{
+    unsigned state = atomic_load_explicit((_Atomic unsigned *)rwlock, memory_order_relaxed);
+    return state & 1 || state >> 3 <= 1;
+}
+
+#define ALWAYS(object) true
 
 /* Waiting on a semaphore acts on a cancellation even when it would not block. */
 static bool try_semaphore(sem_t *semaphore)
@@ -107,14 +125,14 @@ LOCK(pthread_rwlock_clockwrlock, pthread_rwlock_t, CLOCK, pthread_rwlock_trywrlo
 LOCK(mtx_lock, mtx_t, PLAIN, mtx_trylock, thrd_busy, thrd_timedout)
 LOCK(mtx_timedlock, mtx_t, TIMED, mtx_trylock, thrd_busy, thrd_timedout)
 
-WAKE(pthread_mutex_unlock, pthread_mutex_t, 1)
-WAKE(pthread_rwlock_unlock, pthread_rwlock_t, BB_WAKE_ALL)
-WAKE(pthread_cond_signal, pthread_cond_t, 1)
-WAKE(pthread_cond_broadcast, pthread_cond_t, BB_WAKE_ALL)
-WAKE(mtx_unlock, mtx_t, 1)
-WAKE(cnd_signal, cnd_t, 1)
-WAKE(cnd_broadcast, cnd_t, BB_WAKE_ALL)
-WAKE(sem_post, sem_t, 1)
+WAKE(pthread_mutex_unlock, pthread_mutex_t, 1, has_sleepers)
+WAKE(pthread_rwlock_unlock, pthread_rwlock_t, BB_WAKE_ALL, is_last_holder)
+WAKE(pthread_cond_signal, pthread_cond_t, 1, ALWAYS)
+WAKE(pthread_cond_broadcast, pthread_cond_t, BB_WAKE_ALL, ALWAYS)
+WAKE(mtx_unlock, mtx_t, 1, has_sleepers)
+WAKE(cnd_signal, cnd_t, 1, ALWAYS)
+WAKE(cnd_broadcast, cnd_t, BB_WAKE_ALL, ALWAYS)
+WAKE(sem_post, sem_t, 1, ALWAYS)
 
 CONDITION(pthread_cond_wait, pthread_cond_t, pthread_mutex_t, PLAIN, pthread_mutex_unlock, ETIMEDOUT)
 CONDITION(pthread_cond_timedwait, pthread_cond_t, pthread_mutex_t, TIMED, pthread_mutex_unlock, ETIMEDOUT)

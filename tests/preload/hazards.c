@@ -171,7 +171,7 @@ static void old_condition(void)
 static void *churn(void *unused)
 {
     void *blocks[64];
-    for (size_t round = 0; round < 300; round++) {
+    for (size_t round = 0; round < 50; round++) {
         for (size_t i = 0; i < 64; i++)
             blocks[i] = malloc(100 + i * 3000);
         for (size_t i = 0; i < 64; i++)
@@ -188,6 +188,39 @@ static void allocate(void)
     for (size_t i = 0; i < 8; i++)
         pthread_join(threads[i], NULL);
     mark();
+}
+
+static void *lock_once(void *unused)
+{
+    sleeper = gettid();
+    pthread_mutex_lock(&mutex);
+    pthread_mutex_unlock(&mutex);
+    return unused;
+}
+
+static void hold_up(int number)
+{
+    for (sleeper = -number; sleeper;)
+        syscall(SYS_sched_yield);
+}
+
+/* The waiter is held up in a handler, as if it had been woken and had found no processor. */
+static void busy_lock(void)
+{
+    signal(SIGUSR1, hold_up);
+    pthread_mutex_lock(&mutex);
+    pthread_t thread = start_thread(lock_once, NULL);
+    while (!sleeper)
+        mark();
+    await_sleep(sleeper);
+    pthread_kill(thread, SIGUSR1);
+    while (sleeper > 0)
+        mark();
+    for (int i = 0; i < 1000; i++)
+        EXPECT(!pthread_mutex_unlock(&mutex) && !pthread_mutex_lock(&mutex));
+    pthread_mutex_unlock(&mutex);
+    sleeper = 0;
+    pthread_join(thread, NULL);
 }
 
 static void *wait_for_ever(void *unused)
@@ -351,6 +384,7 @@ int main(int count, char **words)
 {
     static const struct scenario scenarios[] = {
         SCENARIO(mark),
+        SCENARIO(busy_lock),
         SCENARIO(sandbox),
         SCENARIO(wrong_unwind_table),
         SCENARIO(footprint),

@@ -35,6 +35,11 @@ test_calls_that_do_not_block_record_no_wait() {
     equal "$(count notify '.fields.call != "write"')" 0
 }
 
+test_of_a_busy_locks_unlocks_only_the_one_that_wakes_is_recorded() {
+    record "$HERE/hazards" busy_lock
+    equal "$(count notify '.fields.call == "pthread_mutex_unlock"')" 1
+}
+
 test_a_run_of_yields_is_one_spin_that_ends_at_its_last_yield() {
     record "$HERE/waits" spin
     # Preemption between two of the 5,000 yields starts another run.
