@@ -133,23 +133,24 @@ test_perfetto_untangles_spans_that_start_together() {
 
 test_speedscope_reads_slices_and_samples() {
     node -e "process.exit(require('$here/chromium.js').findChromium() ? 0 : 1)" || fail "install chromium"
-    local trace name samples
+    local trace name time samples
     compose_everything
     for trace in all.bobbin "$recordings"/*.bobbin; do
         bobbin convert "$trace" "$(basename "$trace" .bobbin).speedscope.json"
     done
     node "$here/speedscope.js" ./*.speedscope.json
     for trace in "$recordings"/*.bobbin; do
-        read -r polls time _ _ _ samples <"$trace.facts"
+        read -r _ time _ _ _ samples <"$trace.facts"
         name=$(basename "$trace" .bobbin)
         bobbin query --json --kind poll --group-by name "$trace" | jq -r '.groups[].key' >poll-names
-        equal "$name $(speedscope_slices "$name.speedscope.json.loaded.json" |
-            awk -F'\t' 'NR == FNR { poll[$0]; next } $1 in poll { time += $3 } END { printf "%.0f", time }' poll-names -)" "$name $time"
-        equal "$(jq '[.profiles[] | select(.name | endswith("(samples)")).endValue] | add // 0' "$name.speedscope.json.loaded.json")" "$samples"
+        equal "$name $(awk -F'\t' 'NR == FNR { poll[$0]; next }
+            $1 ~ /[(]samples[)]$/ { samples += $4; next }
+            $2 in poll { time += $3 }
+            END { printf "%.0f %d", time, samples }' poll-names "$name.speedscope.json.totals")" \
+            "$name $time $samples"
     done
-    speedscope_slices all.speedscope.json.loaded.json >actual
-    holds actual $'^lost events\t6500\t500$'
-    holds actual $'^inlined\t0\t1$'
+    holds all.speedscope.json.totals $'^pool/0: lost events\tlost events\t500\t'
+    holds all.speedscope.json.totals $'^pool/0 [(]samples[)]\tinlined\t1\t0$'
 }
 
 profiler() {
@@ -198,4 +199,12 @@ test_the_drivers_are_well_typed() {
     node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --target es2022 --module node16 --types node ./*.js
 }
 
-run_tests
+[ -z "${ONLY:-}" ] || { run_tests; exit; }
+
+# Perfetto's checks take about as long as the rest, so they run beside them.
+ONLY=$(compgen -A function test_perfetto) run_tests &
+(ONLY=$(compgen -A function test_ | grep -v ^test_perfetto) run_tests)
+others=$?
+wait $!
+perfetto=$?
+[ $others = 0 ] && { [ $perfetto = 0 ] || [ $perfetto = 77 ]; }

@@ -2,19 +2,42 @@
 //
 //   node speedscope.js FILE...
 //
-// Writes FILE.loaded.json, in which every profile is evented or sampled as speedscope holds it.
+// Writes FILE.totals: a line for each frame of each profile, of the profile's name, the frame's name,
+// its time, and the part of that which it spent at the root, joined by tabs.
 'use strict';
+const fs = require('node:fs');
 const path = require('node:path');
 const { withPage } = require('./chromium.js');
 
 const APP = path.join(path.dirname(require.resolve('speedscope/package.json')), 'dist/release/index.html');
 
 /**
+ * speedscope exports every profile as evented, sampled ones too.
+ * @param {any} exported
+ */
+function* totals({ shared, profiles }) {
+  for (const profile of profiles) {
+    const times = new Map();
+    const opened = [];
+    for (const { type, at, frame } of profile.events) {
+      if (type === 'O') {
+        opened.push(at);
+        continue;
+      }
+      const time = at - opened.pop();
+      const [all, atRoot] = times.get(frame) ?? [0, 0];
+      times.set(frame, [all + time, atRoot + (opened.length ? 0 : time)]);
+    }
+    for (const [frame, time] of times) yield [profile.name, shared.frames[frame].name, ...time].join('\t');
+  }
+}
+
+/**
  * @param {import('playwright-core').Page} page
  * @param {string} file
  */
 async function load(page, file) {
-  await page.reload();
+  if ((await page.title()) !== 'speedscope') await page.reload();
   const refused = page.waitForEvent('console', {
     predicate: (message) => message.text().includes('Failed to load format'),
     timeout: 0,
@@ -28,7 +51,8 @@ async function load(page, file) {
     page.waitForEvent('download', { timeout: 120_000 }),
     page.keyboard.press('Control+s'),
   ]);
-  await download.saveAs(`${file}.loaded.json`);
+  const exported = JSON.parse(fs.readFileSync(await download.path(), 'utf8'));
+  fs.writeFileSync(`${file}.totals`, [...totals(exported), ''].join('\n'));
 }
 
 withPage(APP, async (page) => {
