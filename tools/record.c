@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arena/commit.h"
 #include "base/system.h"
 #include "base/units.h"
 #include "cli.h"
@@ -61,12 +62,23 @@ static int start_flusher(struct recording *recording)
     return 0;
 }
 
+static bool is_finished(const struct bb_arena *arena)
+{
+    struct bb_commit commit;
+    return bb_commit_read(arena, &commit) && commit.finished;
+}
+
 /* A flusher that was killed gets a successor, which goes on from its last commit. */
 static void flusher_ended(struct recording *recording, int status)
 {
     recording->flusher.pid = 0;
-    if (!WIFSIGNALED(status) || atomic_load(&recording->arena->header->state) == BB_ARENA_FINISHED)
+    if (!WIFSIGNALED(status))
         return;
+    if (is_finished(recording->arena)) {
+        bb_arena_remove(recording->arena, -1);
+        atomic_store(&recording->arena->header->state, BB_ARENA_FINISHED);
+        return;
+    }
     cli_warn("the flusher was killed (%s)", strsignal(WTERMSIG(status)));
     if (recording->restarts++ == MAX_RESTARTS)
         cli_warn("that was too often, so the rest is left to 'bobbin recover'");
@@ -124,8 +136,7 @@ static void report(const struct recording *recording, size_t survivors, bool qui
     const char *output = recording->plan.settings.output;
     struct bobbin_status status;
     bb_remote_status(arena, bb_pid_namespace(), &status);
-    bool finished = atomic_load(&arena->header->state) == BB_ARENA_FINISHED &&
-                    !atomic_load(&arena->header->output_error);
+    bool finished = is_finished(arena);
     if (status.last_error)
         cli_warn("%s", status.last_error_message);
     report_losses(&status);

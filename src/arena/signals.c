@@ -50,27 +50,31 @@ int bb_pass_await(const struct bb_arena *arena, uint32_t seen, uint32_t pid_name
                   int64_t patience_ns)
 {
     struct bb_arena_header *header = arena->header;
-    /* Once one waiter has given up on a flusher, the others need not find out for themselves. */
-    uint64_t mark = UINT64_C(1) << 32 | seen;
-    while (bb_pass_count(arena) == seen) {
-        if (atomic_load(&header->given_up) == mark || patience_ns <= 0) {
-            bb_bell_ring(arena, true);
-            return bb_flusher_is_gone(arena, pid_namespace) ? -EPIPE : -ETIMEDOUT;
-        }
+    for (;;) {
         atomic_store(&header->awaited, 1);
         bb_bell_ring(arena, true);
         int64_t start_ns = bb_now_ns();
         bb_futex_wait(&header->passes, seen, WAIT_STEP_NS);
         if (bb_pass_count(arena) != seen)
-            break;
+            return 0;
+        if (bb_flusher_is_gone(arena, pid_namespace))
+            return -EPIPE;
         int64_t waited_ns = bb_now_ns() - start_ns;
         patience_ns -= waited_ns < 0 || waited_ns > WAIT_STEP_NS ? WAIT_STEP_NS : waited_ns;
-        if (bb_flusher_is_gone(arena, pid_namespace))
-            patience_ns = 0;
         if (patience_ns <= 0)
-            atomic_store(&header->given_up, mark);
+            return -ETIMEDOUT;
     }
-    return 0;
+}
+
+bool bb_room_await(const struct bb_arena *arena, uint32_t seen, uint32_t pid_namespace)
+{
+    uint64_t mark = UINT64_C(1) << 32 | seen;
+    if (atomic_load(&arena->header->given_up) == mark)
+        return false;
+    if (bb_pass_await(arena, seen, pid_namespace, BB_PATIENCE_NS) == 0)
+        return true;
+    atomic_store(&arena->header->given_up, mark);
+    return false;
 }
 
 bool bb_ring_extend(const struct bb_arena *arena, const struct bb_ring *ring, uint64_t size_bytes)

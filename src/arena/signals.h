@@ -25,6 +25,9 @@ static inline uint32_t bb_pass_count(const struct bb_arena *arena)
 int bb_pass_await(const struct bb_arena *arena, uint32_t seen, uint32_t pid_namespace,
                   int64_t patience_ns);
 
+/* The same for a writer. Once one has given up, none waits again until there has been a pass. */
+bool bb_room_await(const struct bb_arena *arena, uint32_t seen, uint32_t pid_namespace);
+
 bool bb_flusher_is_gone(const struct bb_arena *arena, uint32_t pid_namespace);
 
 /* Moves the ring's limit so that a record of this size fits, if the tail allows. */

@@ -96,6 +96,7 @@ static int equip(struct bb_flusher *flusher)
     uint32_t by_cpus =
         flusher->recovering ? 1 : BB_MIN(BB_MAX(cpu_count / CPUS_PER_FLUSHER, 1), BB_MAX_FLUSHERS);
     sign_arena(flusher);
+    bb_pass_announce(arena); /* those who gave up on a predecessor may wait again */
     flusher->pass.arena = arena;
     flusher->pass.roster = &flusher->roster;
     flusher->pass.noting = settings->keep_bytes || settings->keep_ns;

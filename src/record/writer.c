@@ -71,7 +71,7 @@ static enum placement place(struct bb_session *session, uint64_t header, const u
         enum placement placement = place_now(session, header, words);
         if (placement == PLACED || !waits || passes == MAX_PASSES || session != bb_session() ||
             bb_arena_is_closed(arena) || output_is_failing(arena) ||
-            bb_pass_await(arena, seen, atomic_load(&session->pid_namespace), BB_PATIENCE_NS) < 0)
+            !bb_room_await(arena, seen, atomic_load(&session->pid_namespace)))
             return placement;
     }
 }

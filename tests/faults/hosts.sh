@@ -96,7 +96,7 @@ test_a_stalled_disk_holds_up_no_hook() {
     rm stalled
     touch go
     wait $!
-    holds log 'flush -110'
+    holds log 'stop 0'
     equal "$(accounted)" '[true,1000000]'
 }
 

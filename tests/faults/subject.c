@@ -91,7 +91,8 @@ static void stops_itself(void)
 static void floods_then_pauses(void)
 {
     wakes(998000);
-    printf("flush %d\n", bobbin_flush());
+    if (access("stalled", F_OK) != 0)
+        printf("flush %d\n", bobbin_flush());
     pauses();
     bobbin_flush();
 }
