@@ -207,6 +207,10 @@ static int on_thread_end(void *context, struct bobbin_model_thread *thread)
     if (chooser->request->tid ? !bb_id_filter_matches(&chooser->tid, thread->tid, thread->label)
                               : !chooser->free_choice || length_ns == 0)
         return 0;
+    /* The longest-lived thread is often one that only waits for the others. */
+    if (chooser->free_choice)
+        length_ns =
+            thread->state_ns[BOBBIN_THREAD_RUNNING] + thread->state_ns[BOBBIN_THREAD_PREEMPTED];
     struct bb_why_subject *subject =
         offer(chooser, LIVES, thread->process, thread->start_ns, thread->end_ns, length_ns);
     if (subject) {

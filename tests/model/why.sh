@@ -123,6 +123,16 @@ END
     holds out 'edges that are guesses'
 }
 
+test_with_no_task_lock_or_span_the_busiest_thread_is_explained() {
+    compose <<'END'
+0 1/1 park reason=0 queue_depth=0 call=wait3
+5 1/2 thread_start
+90 1/2 thread_exit
+99 1/1 unpark
+END
+    equal "$(why '[.subject.tid, .cause]')" '[2,"running"]'
+}
+
 test_a_long_poll_shows_its_own_samples() {
     compose <<'END'
 0 - symbol address=16 inline_depth=0 name=hash_all
