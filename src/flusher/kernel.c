@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "base/system.h"
 #include "flusher/kernel_internal.h"
 
 enum {
@@ -341,9 +342,9 @@ static int report_first_threads(const struct drain *drain)
         char path[64];
         char name[BB_KERNEL_NAME_BYTES + 1];
         snprintf(path, sizeof path, "/proc/%d/task/%d/comm", stamp.pid, stamp.tid);
-        bb_kernel_read_line(path, name, sizeof name);
-        BB_TRY(emit_name(drain, &stamp, (struct bobbin_text){.data = name, .length = strlen(name)},
-                         false));
+        bb_read_small_file(path, name, sizeof name);
+        BB_TRY(emit_name(drain, &stamp,
+                         (struct bobbin_text){.data = name, .length = strcspn(name, "\n")}, false));
     }
     bb_vector_free(&kernel->first_threads);
 

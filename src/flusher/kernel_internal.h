@@ -67,7 +67,4 @@ bool bb_kernel_event_is_open(const struct bb_kernel_event *event);
 /* How many records the ring's events have dropped in all, or 0 if the kernel does not say. */
 uint64_t bb_kernel_ring_lost(const struct bb_kernel *kernel, const struct bb_kernel_ring *ring);
 
-/* Reads the start of a small file as a string, less its last newline. Empty if that fails. */
-void bb_kernel_read_line(const char *path, char *line, size_t size_bytes);
-
 #endif

@@ -4,7 +4,6 @@
  * A CPU's events share a ring. When descriptors run short, the remaining threads each get a small
  * ring of their own instead, whose mapping keeps its event alive with no descriptor. */
 #include <dirent.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -14,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/system.h"
 #include "flusher/kernel_internal.h"
 
 enum {
@@ -41,17 +41,6 @@ struct opener {
     size_t descriptors_left;
     struct bb_map seen; /* tids */
 };
-
-void bb_kernel_read_line(const char *path, char *line, size_t size_bytes)
-{
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = descriptor < 0 ? 0 : read(descriptor, line, size_bytes - 1);
-    if (descriptor >= 0)
-        close(descriptor);
-    if (length > 0 && line[length - 1] == '\n')
-        length--;
-    line[BB_MAX(length, 0)] = '\0';
-}
 
 bool bb_kernel_event_is_open(const struct bb_kernel_event *event)
 {
@@ -113,13 +102,14 @@ static int explain_refusal(int error)
 {
     static const char refused[] = "no CPU samples or context switches";
     char level[16];
-    bb_kernel_read_line("/proc/sys/kernel/perf_event_paranoid", level, sizeof level);
+    bb_read_small_file("/proc/sys/kernel/perf_event_paranoid", level, sizeof level);
     bool denied = error == EACCES || error == EPERM;
-    if (denied && strtol(level, NULL, 10) > 2)
+    long paranoia = strtol(level, NULL, 10);
+    if (denied && paranoia > 2)
         return bb_fail(error,
-                       "%s: kernel.perf_event_paranoid is %s; "
+                       "%s: kernel.perf_event_paranoid is %ld; "
                        "'sysctl kernel.perf_event_paranoid=2' allows them",
-                       refused, level);
+                       refused, paranoia);
     if (denied)
         return bb_fail(error,
                        "%s: perf_event_open was denied; allow it in the seccomp or security "
@@ -346,7 +336,7 @@ static int follow_from_exec(struct opener *opener)
 static int list_cpus(struct opener *opener)
 {
     char list[1024];
-    bb_kernel_read_line("/sys/devices/system/cpu/online", list, sizeof list);
+    bb_read_small_file("/sys/devices/system/cpu/online", list, sizeof list);
     if (!list[0])
         snprintf(list, sizeof list, "0-%ld", BB_MAX(sysconf(_SC_NPROCESSORS_CONF), 1) - 1);
     for (char *at = list;; at++) {

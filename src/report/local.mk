@@ -5,9 +5,10 @@ tools_bobbin_SOURCES += tools/report.c
 
 # The page takes in its style and scripts, in this order, and becomes a C array's contents.
 REPORT_PAGE = src/report/page/report.html src/report/page/report.css
-REPORT_CODE = src/report/page/text.js src/report/page/data.js src/report/page/paint.js \
-	src/report/page/inspector.js src/report/page/timeline.js src/report/page/histograms.js \
-	src/report/page/flame.js src/report/page/tables.js src/report/page/main.js
+REPORT_CODE = src/report/page/text.js src/report/page/data.js src/report/page/colours.js \
+	src/report/page/paint.js src/report/page/inspector.js src/report/page/timeline.js \
+	src/report/page/histograms.js src/report/page/flame.js src/report/page/tables.js \
+	src/report/page/main.js
 EXTRA_DIST += $(REPORT_PAGE) $(REPORT_CODE)
 BUILT_SOURCES += src/report/page.inc
 CLEANFILES += src/report/page.inc

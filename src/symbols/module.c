@@ -211,6 +211,15 @@ static void note_unusable(const struct bb_module *module, const struct bb_symbol
         job->note(job->context, message);
 }
 
+/* Nearly every stack ends in these. Where their debug files are installed, inflating the DWARF
+ * would add a tenth of a second to each recording, for lines that seldom matter. */
+static bool is_c_runtime(const struct bb_module *module)
+{
+    const char *name = bb_module_file_name(module);
+    return strncmp(name, "libc.so", strlen("libc.so")) == 0 ||
+           strncmp(name, "ld-linux", strlen("ld-linux")) == 0;
+}
+
 static int load(struct bb_module *module, const struct bb_symbolize_job *job)
 {
     elf_version(EV_CURRENT);
@@ -224,10 +233,10 @@ static int load(struct bb_module *module, const struct bb_symbolize_job *job)
     BB_TRY(bb_debug_open(module->code, &module->debug));
     if (!module->debug && module->build_id[0])
         module->debug_file = open_debug_file(module, job);
-    if (module->debug_file) {
+    if (module->debug_file)
         BB_TRY(index_symbols(module, module->debug_file));
+    if (module->debug_file && !is_c_runtime(module))
         BB_TRY(bb_debug_open(module->debug_file, &module->debug));
-    }
     bb_ranges_sort(&module->symbols);
 
     GElf_Phdr segment;

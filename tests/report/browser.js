@@ -58,7 +58,10 @@ async function followsAFinding(page) {
   await page.focus('#theme');
   await press(page, 'Tab', 'Enter');
   assert.equal(Math.round((await range(page)).span / 1e6), 100);
-  assert.match(await page.innerText('#inspector'), /Poll of slow #999.*50\.0 ms.*20\.0 µs.*Woken by\s+parse #7 on pool/s);
+  assert.match(
+    await page.innerText('#inspector'),
+    /Poll of slow #999.*50\.0 ms.*20\.0 µs.*Woken by\s+parse #7 on pool/s,
+  );
   await press(page, 'k');
   assert.match(await page.innerText('#inspector h3'), /parse #7$/);
   await press(page, 'Enter');
@@ -118,7 +121,14 @@ const scripts = {
     assert.equal(await page.locator('.histogram').count(), 2);
     assert.equal(await page.locator('.column.over').count(), 1);
     assert.match(await page.innerText('#coverage'), /of the trace’s 3,333,402 slices/);
-    for (const step of [zooms, followsAFinding, choosesAPoll, sortsATable, zoomsTheFlameGraph, changesTheme]) {
+    for (const step of [
+      zooms,
+      followsAFinding,
+      choosesAPoll,
+      sortsATable,
+      zoomsTheFlameGraph,
+      changesTheme,
+    ]) {
       await step(page);
     }
   },
@@ -135,11 +145,25 @@ const scripts = {
     await page.setViewportSize({ width: 1, height: 1 }); // as in a frame that is hidden
     await picture(page);
     await page.setViewportSize({ width: 420, height: 800 });
-    for (const control of await page.locator('.finding:visible a, #flame-choices button').all()) await control.click();
+    for (const control of await page.locator('.finding:visible a, #flame-choices button').all())
+      await control.click();
     await page.fill('#search', 'e');
     await press(page, 'Enter');
     await page.focus('#tracks');
-    await press(page, '0', 'ArrowDown', 'ArrowDown', 'ArrowRight', 'Enter', 'k', ']', '+', '-', 'd', 'ArrowUp');
+    await press(
+      page,
+      '0',
+      'ArrowDown',
+      'ArrowDown',
+      'ArrowRight',
+      'Enter',
+      'k',
+      ']',
+      '+',
+      '-',
+      'd',
+      'ArrowUp',
+    );
     await picture(page);
     assert.equal(await page.evaluate('document.documentElement.scrollWidth'), 420);
   },

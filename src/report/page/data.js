@@ -72,22 +72,73 @@
 
 // timeline.h and detail.c have the same lists.
 const Kind = {
-  POLL: 0, SPAN: 1, ASYNC: 2, INSTANT: 3, COUNTER: 4, IDLE: 5, SPIN: 6, IO: 7, BLOCKED: 8,
-  RUNNING: 9, PREEMPTED: 10, OFF_CPU: 11,
+  POLL: 0,
+  SPAN: 1,
+  ASYNC: 2,
+  INSTANT: 3,
+  COUNTER: 4,
+  IDLE: 5,
+  SPIN: 6,
+  IO: 7,
+  BLOCKED: 8,
+  RUNNING: 9,
+  PREEMPTED: 10,
+  OFF_CPU: 11,
 };
 const Column = {
-  KIND: 0, TRACK: 1, START: 2, DURATION: 3, NAME: 4, TASK: 5, QUEUE_DEPTH: 6, FLAGS: 7, OUTCOME: 8,
-  CAUSE: 9, WAKE_LEAD: 10, DELAY: 11, WAKER_TRACK: 12, WAKER_TASK: 13, WAKER_SOURCE: 14, NOTE: 15,
-  BLOCKED: 16, PREEMPTED: 17,
+  KIND: 0,
+  TRACK: 1,
+  START: 2,
+  DURATION: 3,
+  NAME: 4,
+  TASK: 5,
+  QUEUE_DEPTH: 6,
+  FLAGS: 7,
+  OUTCOME: 8,
+  CAUSE: 9,
+  WAKE_LEAD: 10,
+  DELAY: 11,
+  WAKER_TRACK: 12,
+  WAKER_TASK: 13,
+  WAKER_SOURCE: 14,
+  NOTE: 15,
+  BLOCKED: 16,
+  PREEMPTED: 17,
 };
-const Flag = { UNFINISHED: 1, UNSURE: 2, RESTORED: 4, DELAYED: 16, TIMED_OUT: 32, GUESSED: 256, IN_POLL: 512 };
+const Flag = {
+  UNFINISHED: 1,
+  UNSURE: 2,
+  RESTORED: 4,
+  DELAYED: 16,
+  TIMED_OUT: 32,
+  GUESSED: 256,
+  IN_POLL: 512,
+};
 const Cause = { NONE: 0, SPAWN: 1, YIELD: 2 };
 
 const KIND_NAMES = [
-  'Poll', 'Span', 'Async span', 'Instant', 'Counter', 'Idle', 'Spinning', 'Waiting for I/O',
-  'Blocked', 'Running', 'Preempted', 'Asleep',
+  'Poll',
+  'Span',
+  'Async span',
+  'Instant',
+  'Counter',
+  'Idle',
+  'Spinning',
+  'Waiting for I/O',
+  'Blocked',
+  'Running',
+  'Preempted',
+  'Asleep',
 ];
-const Size = { RULER: 24, PAD: 5, MAIN_LANE: 24, LANE: 16, INSTANTS: 10, SERIES: 42, MAX_LANES: 16 };
+const Size = {
+  RULER: 24,
+  PAD: 5,
+  MAIN_LANE: 24,
+  LANE: 16,
+  INSTANTS: 10,
+  SERIES: 42,
+  MAX_LANES: 16,
+};
 
 /** @type {Overview} */
 const overview = JSON.parse(byId('overview-data').textContent ?? '');
@@ -134,7 +185,13 @@ function readPieces() {
   let start = 0;
   const all = detail.rows.map((row) => {
     start += row[Column.START];
-    return { kind: row[Column.KIND], start, end: start + row[Column.DURATION], row, lane: undefined };
+    return {
+      kind: row[Column.KIND],
+      start,
+      end: start + row[Column.DURATION],
+      row,
+      lane: undefined,
+    };
   });
   return all.sort((a, b) => a.start - b.start || b.end - a.end);
 }
@@ -200,9 +257,17 @@ function seriesTrack(name, note, series) {
 /** @param {Piece[]} all */
 function layOutTracks(all) {
   /** @type {Series} */
-  const queue = { bins: overview.queue, points: [], read: (point) => point.row[Column.QUEUE_DEPTH] - 1 };
+  const queue = {
+    bins: overview.queue,
+    points: [],
+    read: (point) => point.row[Column.QUEUE_DEPTH] - 1,
+  };
   /** @type {Series[]} */
-  const counters = overview.counters.map(({ bins }) => ({ bins, points: [], read: (point) => point.row[Column.NAME] }));
+  const counters = overview.counters.map(({ bins }) => ({
+    bins,
+    points: [],
+    read: (point) => point.row[Column.NAME],
+  }));
   /** @type {Piece[][]} */
   const byTrack = Array.from({ length: overview.tracks.length + 1 }, () => []);
   for (const piece of all) {

@@ -51,7 +51,11 @@ class FlameGraph {
     return `${label}: ${this.weightText(node.weight)}, ${shareText(node.weight / this.root.weight)}`;
   }
 
-  /** Steps over folded frames. @param {FlameNode} node @param {(from: FlameNode) => FlameNode | undefined} step */
+  /**
+   * Steps over folded frames.
+   * @param {FlameNode} node
+   * @param {(from: FlameNode) => FlameNode | undefined} step
+   */
   nearestShown(node, step) {
     let next = step(node);
     while (next && !this.buttons.has(next)) next = step(next);
@@ -64,7 +68,10 @@ class FlameGraph {
     /** @type {Record<string, FlameNode | undefined>} */
     const neighbours = {
       ArrowUp: this.nearestShown(node, (from) => from.parent),
-      ArrowDown: this.nearestShown(node, (from) => from.children.find((child) => this.buttons.has(child)) ?? from.children[0]),
+      ArrowDown: this.nearestShown(
+        node,
+        (from) => from.children.find((child) => this.buttons.has(child)) ?? from.children[0],
+      ),
       ArrowLeft: siblings[siblings.indexOf(node) - 1],
       ArrowRight: siblings[siblings.indexOf(node) + 1],
     };
@@ -74,7 +81,12 @@ class FlameGraph {
     this.buttons.get(neighbours[event.key])?.focus();
   }
 
-  /** @param {FlameNode} node @param {number} depth @param {number} left @param {number} width as fractions */
+  /**
+   * @param {FlameNode} node
+   * @param {number} depth
+   * @param {number} left
+   * @param {number} width as fractions
+   */
   addFrame(node, depth, left, width, label = node.name, act = () => this.show(node, true)) {
     const button = makeButton(width > 0.02 ? label : '', act);
     const hash = hashOf(node.name);
@@ -82,13 +94,18 @@ class FlameGraph {
       left: `${left * 100}%`,
       width: `${width * 100}%`,
       top: `${depth * FRAME_PX}px`,
-      background: node.parent ? `hsl(${20 + (hash % 26)} 85% ${72 + ((hash >> 8) % 9)}%)` : '#c5cbd6',
+      background: node.parent
+        ? `hsl(${20 + (hash % 26)} 85% ${72 + ((hash >> 8) % 9)}%)`
+        : '#c5cbd6',
     });
     button.className = 'frame';
     button.tabIndex = -1;
     button.setAttribute('aria-label', this.caption(node, label));
     for (const type of ['pointerenter', 'focus']) {
-      button.addEventListener(type, () => (byId('flame-caption').textContent = this.caption(node, label)));
+      button.addEventListener(
+        type,
+        () => (byId('flame-caption').textContent = this.caption(node, label)),
+      );
     }
     button.addEventListener('keydown', (event) => this.onKey(node, event));
     this.buttons.set(node, button);
@@ -96,14 +113,27 @@ class FlameGraph {
     return button;
   }
 
-  /** @param {FlameNode} above @param {FlameNode[]} folded @param {number} depth @param {number} left @param {number} width */
+  /**
+   * @param {FlameNode} above
+   * @param {FlameNode[]} folded
+   * @param {number} depth
+   * @param {number} left
+   * @param {number} width
+   */
   addFold(above, folded, depth, left, width) {
     const unfold = () => {
       for (const node of [above, ...folded]) node.unfolded = true;
       this.show(this.chosen, false);
       this.buttons.get(folded[0])?.focus({ preventScroll: true });
     };
-    const button = this.addFrame(folded[0], depth, left, width, `${folded.length} more frames…`, unfold);
+    const button = this.addFrame(
+      folded[0],
+      depth,
+      left,
+      width,
+      `${folded.length} more frames…`,
+      unfold,
+    );
     button.classList.add('fold');
     button.style.background = '';
   }
@@ -112,7 +142,8 @@ class FlameGraph {
   addTree(node, depth, left, width) {
     const button = this.addFrame(node, depth, left, width);
     const chain = [];
-    for (let next = node.children[0]; next?.weight === node.weight; next = next.children[0]) chain.push(next);
+    for (let next = node.children[0]; next?.weight === node.weight; next = next.children[0])
+      chain.push(next);
     if (chain.length > LONGEST_CHAIN && !node.unfolded) {
       this.addFold(node, chain.slice(0, -2), depth + 1, left, width);
       this.addTree(chain[chain.length - 2], depth + 2, left, width);
@@ -127,7 +158,11 @@ class FlameGraph {
     return button;
   }
 
-  /** Gives the node the whole width, below its callers. @param {FlameNode} chosen @param {boolean} takesFocus */
+  /**
+   * Gives the node the whole width, below its callers.
+   * @param {FlameNode} chosen
+   * @param {boolean} takesFocus
+   */
   show(chosen, takesFocus) {
     this.chosen = chosen;
     this.buttons.clear();
@@ -137,22 +172,28 @@ class FlameGraph {
     const button = this.addTree(chosen, callers.length, 0, 1);
     button.tabIndex = 0;
     // The height never shrinks, or the page would jump from under the pointer.
-    styled(byId('flame-graph'), { height: `${this.depth * FRAME_PX}px` }).replaceChildren(...this.buttons.values());
+    styled(byId('flame-graph'), { height: `${this.depth * FRAME_PX}px` }).replaceChildren(
+      ...this.buttons.values(),
+    );
     byId('flame-caption').textContent = this.caption(chosen);
     if (takesFocus) button.focus({ preventScroll: true });
   }
 }
 
 function showFlames() {
-  const choices = FLAMES.filter(([key]) => overview.flames[key].length > 1).map(([key, label, weightText]) => {
-    const graph = new FlameGraph(readFlame(overview.flames[key]), weightText);
-    const choice = makeButton(label, () => {
-      for (const other of choices) other.setAttribute('aria-pressed', String(other === choice));
-      graph.show(graph.root, false);
-    });
-    return choice;
-  });
+  const choices = FLAMES.filter(([key]) => overview.flames[key].length > 1).map(
+    ([key, label, weightText]) => {
+      const graph = new FlameGraph(readFlame(overview.flames[key]), weightText);
+      const choice = makeButton(label, () => {
+        for (const other of choices) other.setAttribute('aria-pressed', String(other === choice));
+        graph.show(graph.root, false);
+      });
+      return choice;
+    },
+  );
   byId('flame-choices').append(...choices);
   if (choices.length) choices[0].click();
-  else byId('flame-caption').textContent = 'The trace has no stacks, polls or spans. Record with --sample-hz for CPU samples.';
+  else
+    byId('flame-caption').textContent =
+      'The trace has no stacks, polls or spans. Record with --sample-hz for CPU samples.';
 }

@@ -24,7 +24,11 @@ function makePlot(histogram, things, threshold) {
 
   const plot = make('div', 'plot');
   for (let count = 1; count <= tallest; count *= tallest > 1e5 ? 100 : 10) {
-    plot.append(styled(make('div', 'level', make('span', '', BRIEF_FORMAT.format(count))), { bottom: `${up(count)}%` }));
+    plot.append(
+      styled(make('div', 'level', make('span', '', BRIEF_FORMAT.format(count))), {
+        bottom: `${up(count)}%`,
+      }),
+    );
   }
   for (let decade = 0; decade <= decades; decade += Math.ceil(decades / 7)) {
     const ns = 10 ** (firstDecade + decade);
@@ -43,7 +47,11 @@ function makePlot(histogram, things, threshold) {
     plot.append(column);
   });
   let lastLabel = -Infinity;
-  for (const [label, ns] of Object.entries({ p50: histogram.p50_ns, p99: histogram.p99_ns, max: histogram.max_ns })) {
+  for (const [label, ns] of Object.entries({
+    p50: histogram.p50_ns,
+    p99: histogram.p99_ns,
+    max: histogram.max_ns,
+  })) {
     if (across(ns) - lastLabel < 7) continue;
     lastLabel = across(ns);
     plot.append(styled(make('div', 'marker', make('span', '', label)), { left: `${lastLabel}%` }));
@@ -53,12 +61,25 @@ function makePlot(histogram, things, threshold) {
 }
 
 function showHistograms() {
-  const figures = HISTOGRAMS.filter(([key]) => overview.histograms[key].count).map(([key, title, things, kind]) => {
-    const histogram = overview.histograms[key];
-    const [p50, p99, max] = [histogram.p50_ns, histogram.p99_ns, histogram.max_ns].map(durationText);
-    const note = `${countText(histogram.count)} · p50 ${p50} · p99 ${p99} · max ${max}`;
-    const caption = make('figcaption', '', make('strong', '', title), make('span', 'note', note));
-    return make('figure', 'card histogram', caption, makePlot(histogram, things, overview.stats.thresholds[kind ?? ''] ?? Infinity));
-  });
-  byId('histograms').append(...(figures.length ? figures : [make('p', 'card empty', 'The trace has no polls, waits or spans.')]));
+  const figures = HISTOGRAMS.filter(([key]) => overview.histograms[key].count).map(
+    ([key, title, things, kind]) => {
+      const histogram = overview.histograms[key];
+      const [p50, p99, max] = [histogram.p50_ns, histogram.p99_ns, histogram.max_ns].map(
+        durationText,
+      );
+      const note = `${countText(histogram.count)} · p50 ${p50} · p99 ${p99} · max ${max}`;
+      const caption = make('figcaption', '', make('strong', '', title), make('span', 'note', note));
+      return make(
+        'figure',
+        'card histogram',
+        caption,
+        makePlot(histogram, things, overview.stats.thresholds[kind ?? ''] ?? Infinity),
+      );
+    },
+  );
+  byId('histograms').append(
+    ...(figures.length
+      ? figures
+      : [make('p', 'card empty', 'The trace has no polls, waits or spans.')]),
+  );
 }

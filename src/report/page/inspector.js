@@ -25,16 +25,23 @@ function wakeFact(piece) {
   if (cause === Cause.NONE) return piece.kind === Kind.POLL ? ['Woken by', 'not known'] : undefined;
   const task = cell(piece, Column.WAKER_TASK);
   const thread = threadTrack(cell(piece, Column.WAKER_TRACK));
-  const who = [detail.texts[cell(piece, Column.WAKER_SOURCE)], task && taskText(task)].filter(Boolean).join(' in ');
+  const who = [detail.texts[cell(piece, Column.WAKER_SOURCE)], task && taskText(task)]
+    .filter(Boolean)
+    .join(' in ');
   const where = thread ? `${who ? ' on ' : ''}${thread.name} (${thread.note})` : '';
   const doubt = hasFlag(piece, Flag.GUESSED) ? ', as a guess' : '';
-  return [cause === Cause.SPAWN ? 'Spawned by' : 'Woken by', (who + where || 'another thread') + doubt];
+  return [
+    cause === Cause.SPAWN ? 'Spawned by' : 'Woken by',
+    (who + where || 'another thread') + doubt,
+  ];
 }
 
 /** @param {Piece} piece @returns {[term: string, value: string][]} */
 function factsOf(piece) {
   const isPoll = piece.kind === Kind.POLL;
-  const [task, depth, note] = [Column.TASK, Column.QUEUE_DEPTH, Column.NOTE].map((column) => cell(piece, column));
+  const [task, depth, note] = [Column.TASK, Column.QUEUE_DEPTH, Column.NOTE].map((column) =>
+    cell(piece, column),
+  );
   const [blocked, preempted] = [cell(piece, Column.BLOCKED), cell(piece, Column.PREEMPTED)];
   const lead = cell(piece, Column.WAKE_LEAD);
   /** @type {([string, string] | undefined | false)[]} */
@@ -42,14 +49,25 @@ function factsOf(piece) {
     piece.kind !== Kind.INSTANT && ['Duration', lengthText(piece)],
     blocked > 0 && ['Of that, blocked', durationText(blocked)],
     preempted > 0 && ['Of that, preempted', durationText(preempted)],
-    isPoll && hasFlag(piece, Flag.DELAYED) && ['Scheduling delay', durationText(lead + cell(piece, Column.DELAY))],
+    isPoll &&
+      hasFlag(piece, Flag.DELAYED) && [
+        'Scheduling delay',
+        durationText(lead + cell(piece, Column.DELAY)),
+      ],
     wakeFact(piece),
     isPark(piece) && lead > 0 && ['Took to wake', durationText(lead)],
     !isPoll && task > 0 && ['Task', taskText(task)],
-    piece.kind !== Kind.ASYNC && ['Thread', `${piece.lane?.track.name} (${piece.lane?.track.note})`],
+    piece.kind !== Kind.ASYNC && [
+      'Thread',
+      `${piece.lane?.track.name} (${piece.lane?.track.note})`,
+    ],
     ['Start', momentText(piece.start, Math.min((piece.end - piece.start) / 100, 1e6))],
     depth > 0 && ['Queue depth', countText(depth - 1)],
-    isPoll && !hasFlag(piece, Flag.UNFINISHED) && ['Outcome', OUTCOMES[cell(piece, Column.OUTCOME)] ?? 'unknown'],
+    isPoll &&
+      !hasFlag(piece, Flag.UNFINISHED) && [
+        'Outcome',
+        OUTCOMES[cell(piece, Column.OUTCOME)] ?? 'unknown',
+      ],
     note > 0 && [isPark(piece) ? 'Call site' : 'Arguments', detail.texts[note]],
     hasFlag(piece, Flag.UNSURE) && ['Unsure', 'a gap in the recording touches it'],
   ];
@@ -63,7 +81,9 @@ function wakerPiece(piece) {
   return threadTrack(cell(piece, Column.WAKER_TRACK))
     ?.lanes.map((lane) => nearestPiece(lane, time))
     .filter((near) => near !== piece && distanceTo(near, time) === 0)
-    .find((near) => (task ? near.kind === Kind.POLL && cell(near, Column.TASK) === task : !isPark(near)));
+    .find((near) =>
+      task ? near.kind === Kind.POLL && cell(near, Column.TASK) === task : !isPark(near),
+    );
 }
 
 /** The task's nearest poll in that direction. @param {Piece} piece @param {1 | -1} direction */
@@ -71,7 +91,8 @@ function otherPoll(piece, direction) {
   const task = cell(piece, Column.TASK);
   if (!task || piece.kind !== Kind.POLL) return undefined;
   for (let i = pieces.indexOf(piece) + direction; i >= 0 && i < pieces.length; i += direction) {
-    if (pieces[i].kind === Kind.POLL && cell(pieces[i], Column.TASK) === task && pieces[i].lane) return pieces[i];
+    if (pieces[i].kind === Kind.POLL && cell(pieces[i], Column.TASK) === task && pieces[i].lane)
+      return pieces[i];
   }
   return undefined;
 }
@@ -80,7 +101,9 @@ function otherPoll(piece, direction) {
 function commandFor(piece) {
   const task = cell(piece, Column.TASK);
   const why = `bobbin why ${shellText(overview.trace)}`;
-  const at = `--at ${momentText((piece.start + piece.end) / 2, (piece.end - piece.start) / 4).replace(' ', '').replace('µ', 'u')}`;
+  const at = `--at ${momentText((piece.start + piece.end) / 2, (piece.end - piece.start) / 4)
+    .replace(' ', '')
+    .replace('µ', 'u')}`;
   if (task) return `${why} --task ${taskId(task)} ${at}`;
   return piece.kind === Kind.ASYNC ? '' : `${why} --tid ${piece.lane?.track.note} ${at}`;
 }
@@ -93,7 +116,9 @@ function inspect(piece, timeline) {
   const inspector = byId('inspector');
   if (inspector.contains(document.activeElement)) byId('tracks').focus({ preventScroll: true });
   if (!piece) {
-    inspector.replaceChildren(make('p', 'note', 'Choose a poll, a wait or a span to see its task and who woke it.'));
+    inspector.replaceChildren(
+      make('p', 'note', 'Choose a poll, a wait or a span to see its task and who woke it.'),
+    );
     return;
   }
   const leads = /** @type {const} */ ([
@@ -107,7 +132,9 @@ function inspect(piece, timeline) {
       'heading',
       make('h3', '', headingText(piece)),
       make('code', '', commandFor(piece)),
-      ...leads.filter(([, to]) => to).map(([label, to]) => makeButton(label, () => timeline.visit(to))),
+      ...leads
+        .filter(([, to]) => to)
+        .map(([label, to]) => makeButton(label, () => timeline.visit(to))),
       makeButton('Zoom to it', () => timeline.frame(piece)),
     ),
     make('dl', '', ...factsOf(piece).map(([term, value]) => makeFact(term, value))),

@@ -12,7 +12,8 @@ function showFigures() {
   byId('title').textContent = overview.trace;
   byId('footer').textContent = `Written by Bobbin ${overview.version}`;
   /** @param {string} term @param {Times} times @param {'p50' | 'p99' | 'max'} figure */
-  const time = (term, times, figure) => (times.count ? [makeFact(`${term}, ${figure}`, durationText(times[`${figure}_ns`]))] : []);
+  const time = (term, times, figure) =>
+    times.count ? [makeFact(`${term}, ${figure}`, durationText(times[`${figure}_ns`]))] : [];
   /** @param {string} term @param {number} amount */
   const count = (term, amount) => (amount ? [makeFact(term, countText(amount))] : []);
   byId('figures').append(
@@ -32,7 +33,11 @@ function showFigures() {
 /** @param {Finding} finding @param {number} index */
 function makeFinding(finding, index) {
   const { start, end } = overview.moments[index];
-  const link = make('a', '', `Show at ${momentText(start, Math.max(end - start, overview.length_ns / 100) / 100)} ↓`);
+  const link = make(
+    'a',
+    '',
+    `Show at ${momentText(start, Math.max(end - start, overview.length_ns / 100) / 100)} ↓`,
+  );
   link.href = `#finding-${index + 1}`;
   const words = make(
     'div',
@@ -44,10 +49,18 @@ function makeFinding(finding, index) {
   return make('li', 'finding', make('span', 'kind', finding.kind), words, link);
 }
 
-/** The address names a finding as #finding-1, so that a link to it can be shared. @param {Timeline} timeline */
+/**
+ * The address names a finding as #finding-1, so that a link to it can be shared.
+ * @param {Timeline} timeline
+ */
 function showFindings(timeline) {
   const items = overview.stats.findings.slice(0, overview.moments.length).map(makeFinding);
-  const healthy = make('li', 'empty', make('strong', 'good', 'No findings.'), ' Nothing in this trace passes a threshold.');
+  const healthy = make(
+    'li',
+    'empty',
+    make('strong', 'good', 'No findings.'),
+    ' Nothing in this trace passes a threshold.',
+  );
   byId('finding-list').append(...(items.length ? items : [healthy]));
   byId('warnings').append(...overview.stats.warnings.map((warning) => make('li', '', warning)));
 
@@ -72,7 +85,9 @@ function showFindings(timeline) {
     timeline.follow(overview.moments[index]);
   };
   const followAddress = () => follow(Number(/^#finding-(\d+)$/.exec(location.hash)?.[1]) - 1);
-  items.forEach((item, index) => item.querySelector('a')?.addEventListener('click', () => follow(index)));
+  items.forEach((item, index) =>
+    item.querySelector('a')?.addEventListener('click', () => follow(index)),
+  );
   addEventListener('hashchange', followAddress);
   followAddress();
 }
@@ -102,7 +117,9 @@ function showReport() {
     timeline.repaint();
   };
   prefersDark.addEventListener('change', () => changeTheme(prefersDark.matches));
-  byId('theme').addEventListener('click', () => changeTheme(document.documentElement.dataset.theme !== 'dark'));
+  byId('theme').addEventListener('click', () =>
+    changeTheme(document.documentElement.dataset.theme !== 'dark'),
+  );
 }
 
 showReport();

@@ -1,5 +1,5 @@
 // Paints the timeline's tracks, and the strip above them that shows the whole trace.
-/// <reference path="data.js" />
+/// <reference path="colours.js" />
 
 /**
  * @typedef {object} View
@@ -11,25 +11,9 @@
  * @property {(piece: Piece) => boolean} [matches] what the search looks for
  */
 
-// Red and purple are kept for what holds work up.
-const SITE_COLOURS = ['#78a9f7', '#5ccfb4', '#f3c65b', '#a5d46f', '#86d4ee', '#e8b088', '#c9c98a'];
-const OTHER_SITE_COLOUR = '#aab4c5';
-const SPAN_COLOURS = ['#b9cdf2', '#b4e0d3', '#ecdcae', '#cddfb4', '#d3d8e3', '#e8cdb9', '#b7dbe6'];
-const THEME_COLOURS = /** @type {const} */ ([
-  'card', 'stripe', 'line', 'text', 'muted', 'accent', 'accent-wash', 'alarm', 'alarm-wash',
-  'caution', 'caution-wash', 'ink', 'busy', 'idle', 'spin', 'io', 'blocked', 'preempted', 'series',
-]);
 const THIN_PX = 2; // narrower pieces are summed, pixel by pixel
 const LEVELS = 25;
 const DIMMED = 0.18;
-
-const siteColours = new Map(
-  overview.stats.sites.slice(0, SITE_COLOURS.length).map((row, rank) => [row.site, SITE_COLOURS[rank]]),
-);
-const textColours = detail.texts.map((text) => ({
-  site: siteColours.get(text) ?? OTHER_SITE_COLOUR,
-  span: SPAN_COLOURS[hashOf(text) % SPAN_COLOURS.length],
-}));
 
 /** @param {string} shares @param {number} bin @param {number} which */
 function shareAt(shares, bin, which) {
@@ -74,7 +58,8 @@ class Painter {
     // Where the overview stands in: outside the windows of full detail that are wide enough to see.
     this.coarse = new Uint8Array(this.width + 1).fill(1);
     for (const [from, to] of detail.windows) {
-      if ((to - from) * this.scale >= 4 * THIN_PX) this.coarse.fill(0, this.xInside(from), this.xInside(to) + 1);
+      if ((to - from) * this.scale >= 4 * THIN_PX)
+        this.coarse.fill(0, this.xInside(from), this.xInside(to) + 1);
     }
   }
 
@@ -100,23 +85,41 @@ class Painter {
     return [first, Math.max(first, Math.floor((time + 1 / this.scale) / overview.bin_ns) - 1)];
   }
 
-  /** @param {string} colour @param {number} x @param {number} y @param {number} width @param {number} height */
+  /**
+   * @param {string} colour
+   * @param {number} x
+   * @param {number} y
+   * @param {number} width
+   * @param {number} height
+   */
   fill(colour, x, y, width, height) {
     this.context.fillStyle = colour;
     this.context.fillRect(x, y, width, height);
   }
 
-  /** Cuts the text to fit. @param {string} colour @param {string} text @param {number} x @param {number} y */
+  /**
+   * Cuts the text to fit.
+   * @param {string} colour
+   * @param {string} text
+   * @param {number} x
+   * @param {number} y
+   */
   write(colour, text, x, y, room = Infinity) {
     if (room < 18) return;
-    for (let width; text.length > 2 && (width = this.context.measureText(text).width) > room; ) {
+    for (let width; text.length > 2 && (width = this.context.measureText(text).width) > room;) {
       text = `${text.slice(0, Math.min(text.length - 2, (text.length * room) / width - 1))}…`;
     }
     this.context.fillStyle = colour;
     this.context.fillText(text, x, y + 0.5);
   }
 
-  /** @param {string} colour @param {number} from @param {number} to @param {number} y @param {number} height */
+  /**
+   * @param {string} colour
+   * @param {number} from
+   * @param {number} to
+   * @param {number} y
+   * @param {number} height
+   */
   band(colour, from, to, y, height) {
     const x = this.xInside(from);
     this.fill(colour, x, y, Math.max(this.xInside(to) - x, 1.5), height);
@@ -126,19 +129,31 @@ class Painter {
   colourOf(piece) {
     const { colours } = this;
     switch (piece.kind) {
-      case Kind.POLL: return textColours[cell(piece, Column.NAME)].site;
-      case Kind.SPAN: case Kind.ASYNC: return textColours[cell(piece, Column.NAME)].span;
-      case Kind.INSTANT: return colours.muted;
-      case Kind.RUNNING: return siteColours.size ? OTHER_SITE_COLOUR : colours.busy;
-      case Kind.PREEMPTED: return colours.preempted;
+      case Kind.POLL:
+        return textColours[cell(piece, Column.NAME)].site;
+      case Kind.SPAN:
+      case Kind.ASYNC:
+        return textColours[cell(piece, Column.NAME)].span;
+      case Kind.INSTANT:
+        return colours.muted;
+      case Kind.RUNNING:
+        return siteColours.size ? OTHER_SITE_COLOUR : colours.busy;
+      case Kind.PREEMPTED:
+        return colours.preempted;
     }
     if (piece.kind === Kind.BLOCKED || hasFlag(piece, Flag.IN_POLL)) return colours.blocked;
-    return piece.kind === Kind.SPIN ? colours.spin : piece.kind === Kind.IO ? colours.io : colours.idle;
+    return piece.kind === Kind.SPIN
+      ? colours.spin
+      : piece.kind === Kind.IO
+        ? colours.io
+        : colours.idle;
   }
 
   /** A wait that holds no work up is drawn as a thin line. @param {string} colour */
   isRest(colour) {
-    return colour === this.colours.idle || colour === this.colours.spin || colour === this.colours.io;
+    return (
+      colour === this.colours.idle || colour === this.colours.spin || colour === this.colours.io
+    );
   }
 
   /**
@@ -175,10 +190,19 @@ class Painter {
     const name = shortName(pieceName(piece));
     const label = width > 150 ? `${name} · ${durationText(piece.end - piece.start)}` : name;
     const from = Math.max(x, this.left) + 6;
-    this.write(colour === colours.blocked ? '#fff' : colours.ink, label, from, y + height / 2 - (height > Size.LANE ? 2 : 0), x + width - from - 3);
+    this.write(
+      colour === colours.blocked ? '#fff' : colours.ink,
+      label,
+      from,
+      y + height / 2 - (height > Size.LANE ? 2 : 0),
+      x + width - from - 3,
+    );
   }
 
-  /** Thin pieces become one bar for each pixel, as tall as the share of it that they cover. @param {Lane} lane */
+  /**
+   * Thin pieces become one bar for each pixel, as tall as the share of it that they cover.
+   * @param {Lane} lane
+   */
   paintLane(lane) {
     const { context, view } = this;
     const y = lane.track.top + lane.top;
@@ -189,17 +213,28 @@ class Painter {
       const rests = this.isRest(colour);
       const height = rests ? 4 : clamp(covered * lane.height, 4, lane.height);
       context.globalAlpha = (matched ? 1 : DIMMED) * (rests ? Math.min(covered, 1) : 1);
-      this.fill(colour, column, y + (rests ? lane.height / 2 - 2 : lane.height - height), 1, height);
+      this.fill(
+        colour,
+        column,
+        y + (rests ? lane.height / 2 - 2 : lane.height - height),
+        1,
+        height,
+      );
       [covered, widest, matched] = [0, -1, false];
     };
-    for (let i = firstIndex(lane.pieces, (piece) => piece.end >= view.from); i < lane.pieces.length; i++) {
+    for (
+      let i = firstIndex(lane.pieces, (piece) => piece.end >= view.from);
+      i < lane.pieces.length;
+      i++
+    ) {
       const piece = lane.pieces[i];
       if (piece.start > view.to) break;
       const width = (piece.end - piece.start) * this.scale;
       const x = Math.floor(this.xInside(piece.start));
       if (width >= THIN_PX || (piece.kind === Kind.INSTANT && x > column + 1)) {
         context.globalAlpha = matches(piece) ? 1 : DIMMED;
-        if (piece.kind === Kind.INSTANT) this.write(this.colourOf(piece), '▲', (column = x) - 5, y + 4);
+        if (piece.kind === Kind.INSTANT)
+          this.write(this.colourOf(piece), '▲', (column = x) - 5, y + 4);
         else this.paintPiece(piece, y, lane.height);
       } else if (piece.kind !== Kind.INSTANT && !(this.coarse[x] && lane.track.shares)) {
         if (x !== column) flush();
@@ -224,16 +259,22 @@ class Painter {
       let highest = -Infinity;
       if (this.coarse[x] || next === 0) {
         const [firstBin, lastBin] = this.binsAt(x);
-        for (let bin = firstBin; bin <= lastBin; bin++) highest = Math.max(highest, bins[bin] ?? -Infinity);
+        for (let bin = firstBin; bin <= lastBin; bin++)
+          highest = Math.max(highest, bins[bin] ?? -Infinity);
       } else {
-        for (let i = Math.min(first, next - 1); i < next; i++) highest = Math.max(highest, read(points[i]));
+        for (let i = Math.min(first, next - 1); i < next; i++)
+          highest = Math.max(highest, read(points[i]));
       }
       if (highest > -Infinity) values[x] = highest;
     }
     return values;
   }
 
-  /** The scale follows what is in view, and the track's note gives its top. @param {Track} track @param {Series} series */
+  /**
+   * The scale follows what is in view, and the track's note gives its top.
+   * @param {Track} track
+   * @param {Series} series
+   */
   paintSeries(track, series) {
     const values = this.seriesValues(series);
     const seen = values.filter((value) => !Number.isNaN(value));
@@ -248,7 +289,13 @@ class Painter {
       this.fill(this.colours.series, x, bottom - height, 1, height);
       this.context.globalAlpha = 1;
       const before = (values[x - 1] - low) * perUnit + 1 || height;
-      this.fill(this.colours.series, x, bottom - Math.max(height, before), 1, Math.abs(height - before) + 1);
+      this.fill(
+        this.colours.series,
+        x,
+        bottom - Math.max(height, before),
+        1,
+        Math.abs(height - before) + 1,
+      );
     });
   }
 
@@ -258,7 +305,8 @@ class Painter {
     if (track.series) this.paintSeries(track, track.series);
     const { shares } = track;
     const bottom = track.top + Size.PAD + Size.MAIN_LANE;
-    if (shares) this.paintShares((bin, which) => shareAt(shares, bin, which), bottom, Size.MAIN_LANE);
+    if (shares)
+      this.paintShares((bin, which) => shareAt(shares, bin, which), bottom, Size.MAIN_LANE);
     for (const lane of track.lanes) this.paintLane(lane);
   }
 
@@ -269,9 +317,16 @@ class Painter {
     const y = track.top + Size.PAD + Size.MAIN_LANE / 2;
     this.fill(colours.stripe, 0, track.top, this.left, track.height);
     this.fill(colours.line, 0, track.top + track.height - 0.5, this.left, 0.5);
-    const noteWidth = this.left > 120 && track.note.length < 10 ? context.measureText(track.note).width : 0;
+    const noteWidth =
+      this.left > 120 && track.note.length < 10 ? context.measureText(track.note).width : 0;
     if (noteWidth) this.write(colours.muted, track.note, this.left - noteWidth - 8, y);
-    this.write(chosen ? colours.accent : colours.text, track.name, 16, y, this.left - noteWidth - 30);
+    this.write(
+      chosen ? colours.accent : colours.text,
+      track.name,
+      16,
+      y,
+      this.left - noteWidth - 30,
+    );
   }
 
   paintGaps() {
@@ -283,7 +338,11 @@ class Painter {
     }
   }
 
-  /** An arrow from the waker, and dashes for as long as the woken one then had to wait. @param {Piece} piece @param {number} y */
+  /**
+   * An arrow from the waker, and dashes for as long as the woken one then had to wait.
+   * @param {Piece} piece
+   * @param {number} y
+   */
   paintWake(piece, y) {
     const { context } = this;
     const from = this.xInside(wakeTime(piece));
@@ -297,7 +356,11 @@ class Painter {
     [context.strokeStyle, context.lineWidth] = [this.colours.card, 3.5];
     context.stroke(line);
     context.stroke(ends);
-    [context.strokeStyle, context.fillStyle, context.lineWidth] = [this.colours.text, this.colours.text, 1.5];
+    [context.strokeStyle, context.fillStyle, context.lineWidth] = [
+      this.colours.text,
+      this.colours.text,
+      1.5,
+    ];
     context.setLineDash(hasFlag(piece, Flag.GUESSED) ? [4, 3] : []);
     context.stroke(line);
     context.setLineDash([]);
@@ -310,7 +373,12 @@ class Painter {
     const y = piece.lane.track.top + piece.lane.top;
     const x = this.xInside(piece.start);
     [this.context.strokeStyle, this.context.lineWidth] = [this.colours.text, 2];
-    this.context.strokeRect(x, y - 1, Math.max(this.xInside(piece.end) - x, 2), piece.lane.height + 2);
+    this.context.strokeRect(
+      x,
+      y - 1,
+      Math.max(this.xInside(piece.end) - x, 2),
+      piece.lane.height + 2,
+    );
     if (cell(piece, Column.CAUSE) !== Cause.NONE) this.paintWake(piece, y + piece.lane.height / 2);
   }
 
@@ -331,8 +399,10 @@ class Painter {
     const shown = layout.tracks.filter(
       (track) => track.top + track.height > scrollTop && track.top < scrollTop + this.height,
     );
-    for (const time of times) this.fill(colours.line, Math.round(this.x(time)), 0, 0.75, this.height);
-    if (view.moment) this.band(colours['alarm-wash'], view.moment.start, view.moment.end, 0, this.height);
+    for (const time of times)
+      this.fill(colours.line, Math.round(this.x(time)), 0, 0.75, this.height);
+    if (view.moment)
+      this.band(colours['alarm-wash'], view.moment.start, view.moment.end, 0, this.height);
 
     context.translate(0, -scrollTop);
     for (const track of shown) this.paintTrack(track);
@@ -342,14 +412,28 @@ class Painter {
     context.translate(0, scrollTop);
 
     this.fill(colours.card, 0, 0, this.width, Size.RULER);
-    if (view.moment) this.band(colours.alarm, view.moment.start, view.moment.end, Size.RULER - 3, 3);
+    if (view.moment)
+      this.band(colours.alarm, view.moment.start, view.moment.end, Size.RULER - 3, 3);
     for (const time of times) {
       this.fill(colours.line, Math.round(this.x(time)), 4, 1, Size.RULER - 4);
-      this.write(colours.muted, time ? momentText(time, step) : '0', this.x(time) + 5, Size.RULER / 2 - 1);
+      this.write(
+        colours.muted,
+        time ? momentText(time, step) : '0',
+        this.x(time) + 5,
+        Size.RULER / 2 - 1,
+      );
     }
-    if (view.brush) this.band(colours['accent-wash'], Math.min(...view.brush), Math.max(...view.brush), 0, this.height);
+    if (view.brush)
+      this.band(
+        colours['accent-wash'],
+        Math.min(...view.brush),
+        Math.max(...view.brush),
+        0,
+        this.height,
+      );
     this.fill(colours.stripe, 0, 0, this.left, Size.RULER);
-    if (this.coarse.includes(1, this.left)) this.write(colours.caution, 'Partly an overview', 16, Size.RULER / 2, this.left - 20);
+    if (this.coarse.includes(1, this.left))
+      this.write(colours.caution, 'Partly an overview', 16, Size.RULER / 2, this.left - 20);
     this.fill(colours.line, 0, Size.RULER - 0.5, this.width, 0.5);
     this.fill(colours.line, this.left - 1, 0, 1, this.height);
   }
@@ -366,8 +450,16 @@ class Painter {
     this.fill(colours.card, this.left, 0, from - this.left, height - 2);
     this.fill(colours.card, to, 0, this.width - to, height - 2);
     context.globalAlpha = 1;
-    for (const moment of overview.moments) this.write(colours.alarm, '▼', this.x(moment.start) - 5, 5);
-    if (shown.brush) this.band(colours['accent-wash'], Math.min(...shown.brush), Math.max(...shown.brush), 0, height);
+    for (const moment of overview.moments)
+      this.write(colours.alarm, '▼', this.x(moment.start) - 5, 5);
+    if (shown.brush)
+      this.band(
+        colours['accent-wash'],
+        Math.min(...shown.brush),
+        Math.max(...shown.brush),
+        0,
+        height,
+      );
     if (shown.to - shown.from < overview.length_ns) {
       [context.strokeStyle, context.lineWidth] = [colours.accent, 1.5];
       context.strokeRect(from, 0.75, to - from, height - 1.5);

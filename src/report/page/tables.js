@@ -36,7 +36,9 @@ function timeColumns(prefix, timesOf, figures) {
  */
 function showTable(title, rows, allColumns) {
   if (rows.length === 0) return;
-  const columns = allColumns.filter(([, value]) => rows.some((row) => value(row) !== -1 && value(row) !== ''));
+  const columns = allColumns.filter(([, value]) =>
+    rows.some((row) => value(row) !== -1 && value(row) !== ''),
+  );
   const lines = rows.map((row) => {
     const cells = columns.map(([, value, show]) => {
       if (show) return make('td', '', show(Number(value(row)), row));
@@ -54,7 +56,9 @@ function showTable(title, rows, allColumns) {
       header.setAttribute('aria-sort', ascending ? 'ascending' : 'descending');
       /** @param {Row} a @param {Row} b */
       const compare = (a, b) =>
-        show ? Number(value(a)) - Number(value(b)) : String(value(a)).localeCompare(String(value(b)), 'en', { numeric: true });
+        show
+          ? Number(value(a)) - Number(value(b))
+          : String(value(a)).localeCompare(String(value(b)), 'en', { numeric: true });
       lines.sort((a, b) => compare(a.row, b.row) * (ascending ? 1 : -1));
       body.append(...lines.map(({ line }) => line));
     };
@@ -64,27 +68,50 @@ function showTable(title, rows, allColumns) {
   });
   const table = make('table', '', make('thead', '', make('tr', '', ...headers)), body);
   table.setAttribute('aria-label', title);
-  const note = rows.length >= overview.max_rows ? `The first ${rows.length}; bobbin stats --all gives the rest.` : '';
-  byId('tables').append(make('div', 'heading', make('h2', '', title), make('span', 'note', note)), make('div', 'card', table));
+  const note =
+    rows.length >= overview.max_rows
+      ? `The first ${rows.length}; bobbin stats --all gives the rest.`
+      : '';
+  byId('tables').append(
+    make('div', 'heading', make('h2', '', title), make('span', 'note', note)),
+    make('div', 'card', table),
+  );
 }
 
 /** @param {number} _ @param {ThreadRow} row */
 function makeShares(_, row) {
-  const parts = Object.entries({ busy: row.busy_ns, blocked: row.blocked_ns, preempted: row.preempted_ns });
-  const bars = parts.map(([state, ns]) => styled(make('div', ''), { width: shareText(ns / (row.life_ns || 1)), background: `var(--${state})` }));
+  const parts = Object.entries({
+    busy: row.busy_ns,
+    blocked: row.blocked_ns,
+    preempted: row.preempted_ns,
+  });
+  const bars = parts.map(([state, ns]) =>
+    styled(make('div', ''), {
+      width: shareText(ns / (row.life_ns || 1)),
+      background: `var(--${state})`,
+    }),
+  );
   return styled(make('div', 'shares', ...bars), { marginLeft: 'auto' });
 }
 
 function showTables() {
   const { stats } = overview;
-  /** @param {string} title @param {'busy_ns' | 'idle_ns' | 'blocked_ns' | 'preempted_ns'} key @returns {TableColumn<ThreadRow>} */
+  /**
+   * @param {string} title
+   * @param {'busy_ns' | 'idle_ns' | 'blocked_ns' | 'preempted_ns'} key
+   * @returns {TableColumn<ThreadRow>}
+   */
   const share = (title, key) => [title, (row) => row[key] / (row.life_ns || 1), shareText];
   const hasPolls = stats.sites.length > 0;
   showTable('Threads', stats.threads, [
     ['Thread', (row) => row.name],
     ['Id', (row) => row.tid, String],
     ['Lifetime', (row) => row.life_ns, timeCell],
-    ['Use', (row) => (row.busy_ns + row.blocked_ns + row.preempted_ns) / (row.life_ns || 1), makeShares],
+    [
+      'Use',
+      (row) => (row.busy_ns + row.blocked_ns + row.preempted_ns) / (row.life_ns || 1),
+      makeShares,
+    ],
     share('Busy', 'busy_ns'),
     share('Blocked', 'blocked_ns'),
     ...(stats.switches ? [share('Preempted', 'preempted_ns')] : []),
@@ -98,8 +125,17 @@ function showTables() {
     ['Tasks', (row) => row.tasks, countText],
     ['Unfinished', (row) => row.alive, countText],
     ['Polls', (row) => row.polls.count, countText],
-    ...timeColumns('Poll ', (/** @type {SiteRow} */ row) => row.polls, ['total', 'p50', 'p99', 'max']),
-    ...timeColumns('Delay ', (/** @type {SiteRow} */ row) => row.sched_delay, ['p50', 'p99', 'max']),
+    ...timeColumns('Poll ', (/** @type {SiteRow} */ row) => row.polls, [
+      'total',
+      'p50',
+      'p99',
+      'max',
+    ]),
+    ...timeColumns('Delay ', (/** @type {SiteRow} */ row) => row.sched_delay, [
+      'p50',
+      'p99',
+      'max',
+    ]),
   ]);
   showTable('Waits', stats.waits, [
     ['Wait', (row) => row.name],

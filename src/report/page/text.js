@@ -1,7 +1,12 @@
 // Figures as people read them, and elements. A trace's text enters the page only as text nodes.
 'use strict';
 
-const TIME_UNITS = /** @type {const} */ ([['s', 1e9], ['ms', 1e6], ['µs', 1e3], ['ns', 1]]);
+const TIME_UNITS = /** @type {const} */ ([
+  ['s', 1e9],
+  ['ms', 1e6],
+  ['µs', 1e3],
+  ['ns', 1],
+]);
 
 /** @param {number} ns */
 function timeUnit(ns) {
@@ -27,7 +32,10 @@ function momentText(ns, stepNs) {
 }
 
 const COUNT_FORMAT = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
-const BRIEF_FORMAT = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
+const BRIEF_FORMAT = new Intl.NumberFormat('en-US', {
+  notation: 'compact',
+  maximumSignificantDigits: 3,
+});
 
 /** @param {number} count */
 function countText(count) {
@@ -69,7 +77,7 @@ function clamp(value, low, high) {
  */
 function firstIndex(items, passes) {
   let low = 0;
-  for (let high = items.length; low < high; ) {
+  for (let high = items.length; low < high;) {
     const middle = (low + high) >>> 1;
     if (passes(items[middle])) high = middle;
     else low = middle + 1;

@@ -38,14 +38,23 @@ class Timeline {
     this.paintIsDue = true;
   }
 
-  /** Shows that much time, as near to there as the trace allows. @param {number} from @param {number} to */
+  /**
+   * Shows that much time, as near to there as the trace allows.
+   * @param {number} from
+   * @param {number} to
+   */
   show(from, to) {
     const span = Math.min(Math.max(to - from, LEAST_VIEW_NS), overview.length_ns);
     this.view.from = clamp((from + to - span) / 2, 0, overview.length_ns - span);
     this.view.to = this.view.from + span;
     const range = byId('range');
-    const [first, last] = [this.view.from, this.view.to].map((time) => momentText(time, span / 100));
-    range.textContent = span < overview.length_ns ? `${durationText(span)}, from ${first} to ${last}` : `All ${durationText(span)}`;
+    const [first, last] = [this.view.from, this.view.to].map((time) =>
+      momentText(time, span / 100),
+    );
+    range.textContent =
+      span < overview.length_ns
+        ? `${durationText(span)}, from ${first} to ${last}`
+        : `All ${durationText(span)}`;
     Object.assign(range.dataset, { from: this.view.from, to: this.view.to });
     this.repaint();
   }
@@ -53,7 +62,10 @@ class Timeline {
   /** A factor over 1 zooms in. The centre stays where it is. @param {number} factor */
   zoom(factor, centre = this.centre()) {
     factor = Math.min(factor, this.span / LEAST_VIEW_NS);
-    this.show(centre - (centre - this.view.from) / factor, centre + (this.view.to - centre) / factor);
+    this.show(
+      centre - (centre - this.view.from) / factor,
+      centre + (this.view.to - centre) / factor,
+    );
   }
 
   /** The chosen piece if it is in view, or else the view's middle. */
@@ -78,7 +90,10 @@ class Timeline {
   scrollTo(track) {
     if (!track) return;
     const { scrollTop, clientHeight } = this.scroller;
-    this.scroller.scrollTop = Math.min(Math.max(scrollTop, track.top + track.height - clientHeight), track.top - Size.RULER);
+    this.scroller.scrollTop = Math.min(
+      Math.max(scrollTop, track.top + track.height - clientHeight),
+      track.top - Size.RULER,
+    );
   }
 
   /** @param {Piece | undefined} piece */
@@ -98,10 +113,16 @@ class Timeline {
     }
   }
 
-  /** Shows a finding's worst case, and chooses the piece that it is about. @param {Moment} moment */
+  /**
+   * Shows a finding's worst case, and chooses the piece that it is about.
+   * @param {Moment} moment
+   */
   follow(moment) {
     const track = threadTrack(moment.track);
-    const near = (track?.lanes ?? []).flatMap((lane) => [nearestPiece(lane, moment.start), nearestPiece(lane, moment.end)]);
+    const near = (track?.lanes ?? []).flatMap((lane) => [
+      nearestPiece(lane, moment.start),
+      nearestPiece(lane, moment.end),
+    ]);
     const polls = near.filter((piece) => piece.kind === Kind.POLL);
     const others = near.filter(isPark);
     this.view.moment = moment;
@@ -117,7 +138,10 @@ class Timeline {
     this.canvas.focus({ preventScroll: true });
   }
 
-  /** Chooses the next piece along the lane, or the first one in the middle of the view. @param {1 | -1} direction */
+  /**
+   * Chooses the next piece along the lane, or the first one in the middle of the view.
+   * @param {1 | -1} direction
+   */
   stepAlong(direction) {
     const { chosen } = this.view;
     if (!chosen?.lane) this.stepAcross(1);
@@ -134,12 +158,16 @@ class Timeline {
     }
   }
 
-  /** Dims all but the pieces with this in their name, or of the task with this id. @param {string} query */
+  /**
+   * Dims all but the pieces with this in their name, or of the task with this id.
+   * @param {string} query
+   */
   search(query) {
     const wanted = query.trim().toLowerCase();
     const named = detail.texts.map((text) => text.toLowerCase().includes(wanted));
     /** @param {Piece} piece */
-    const matches = (piece) => named[cell(piece, Column.NAME)] || taskId(cell(piece, Column.TASK)) === wanted;
+    const matches = (piece) =>
+      named[cell(piece, Column.NAME)] || taskId(cell(piece, Column.TASK)) === wanted;
     this.view.matches = wanted ? matches : undefined;
     this.repaint();
   }
@@ -176,7 +204,10 @@ class Timeline {
     act?.();
   }
 
-  /** How far across a canvas's times the pointer is: 0 to 1, or less among the names. @param {MouseEvent} event */
+  /**
+   * How far across a canvas's times the pointer is: 0 to 1, or less among the names.
+   * @param {MouseEvent} event
+   */
   static across(event) {
     const canvas = /** @type {HTMLCanvasElement} */ (event.currentTarget);
     const gutter = Painter.gutter(canvas);
@@ -191,12 +222,18 @@ class Timeline {
     const track = layout.tracks.find(({ top, height }) => y >= top && y < top + height);
     const slack = (2 * this.span) / this.canvas.clientWidth;
     const near = (across < 0 ? [] : (track?.lanes ?? []))
-      .filter((lane) => Math.abs(y - lane.track.top - lane.top - lane.height / 2) <= lane.height / 2 + 0.5)
+      .filter(
+        (lane) =>
+          Math.abs(y - lane.track.top - lane.top - lane.height / 2) <= lane.height / 2 + 0.5,
+      )
       .map((lane) => nearestPiece(lane, time))
       .filter((piece) => distanceTo(piece, time) <= slack)
       .reverse();
     // A thin poll is preferred to the park around it.
-    const piece = near[0]?.kind === Kind.POLL ? near[0] : (near.find((one) => !distanceTo(one, time)) ?? near[0]);
+    const piece =
+      near[0]?.kind === Kind.POLL
+        ? near[0]
+        : (near.find((one) => !distanceTo(one, time)) ?? near[0]);
     return { time, track, piece, onName: across < 0 };
   }
 
@@ -205,9 +242,15 @@ class Timeline {
     const { time, track, piece, onName } = this.hit(event);
     if (!track) return '';
     if (onName) return track.shares ? `${track.name}, thread ${track.note}` : track.name;
-    if (piece) return `${headingText(piece)}${piece.kind === Kind.INSTANT ? '' : `\n${lengthText(piece)}`}`;
-    const gap = overview.gaps.find((one) => one.start <= time && time <= one.end && (threadTrack(one.track) ?? track) === track);
-    if (gap) return gap.count ? `${countText(gap.count)} events lost (${gap.cause})` : 'The recording was paused';
+    if (piece)
+      return `${headingText(piece)}${piece.kind === Kind.INSTANT ? '' : `\n${lengthText(piece)}`}`;
+    const gap = overview.gaps.find(
+      (one) => one.start <= time && time <= one.end && (threadTrack(one.track) ?? track) === track,
+    );
+    if (gap)
+      return gap.count
+        ? `${countText(gap.count)} events lost (${gap.cause})`
+        : 'The recording was paused';
     const bin = Math.floor(time / overview.bin_ns);
     const detailed = detail.windows.some(([from, to]) => from <= time && time <= to);
     if (track.series) {
@@ -217,7 +260,9 @@ class Timeline {
       return typeof value === 'number' ? `${track.name}: ${detailed ? '' : 'up to '}${value}` : '';
     }
     if (detailed || !track.shares) return '';
-    return `About ${Math.round(shareAt(track.shares, bin, 0) * 100)}% busy over ${durationText(overview.bin_ns)}\nOnly the longest slices are kept here`;
+    const busy = Math.round(shareAt(track.shares, bin, 0) * 100);
+    const over = durationText(overview.bin_ns);
+    return `About ${busy}% busy over ${over}\nOnly the longest slices are kept here`;
   }
 
   /**
@@ -229,7 +274,10 @@ class Timeline {
     /** @type {{x: number, time: number, brushes: boolean, moved: boolean} | undefined} */
     let drag;
     /** @param {MouseEvent} event */
-    const timeAt = (event) => (isStrip ? Timeline.across(event) * overview.length_ns : this.view.from + Timeline.across(event) * this.span);
+    const timeAt = (event) =>
+      isStrip
+        ? Timeline.across(event) * overview.length_ns
+        : this.view.from + Timeline.across(event) * this.span;
     canvas.addEventListener('pointerdown', (event) => {
       if (event.button !== 0) return;
       canvas.setPointerCapture(event.pointerId);
@@ -260,13 +308,19 @@ class Timeline {
     const across = Timeline.across(event);
     const pixels = event.deltaMode ? 20 : 1;
     const sideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
-    const isForPage = event.timeStamp - this.scrolledAt < PAGE_SCROLL_MS ||
+    const isForPage =
+      event.timeStamp - this.scrolledAt < PAGE_SCROLL_MS ||
       (!sideways && event.deltaY > 0 && this.span >= overview.length_ns);
     if (!event.ctrlKey && (across < 0 || isForPage)) return;
     event.preventDefault();
     showTooltip(event);
-    if (sideways) this.pan((((event.deltaX || event.deltaY) * pixels) / this.canvas.clientWidth) * this.span);
-    else this.zoom(2 ** ((-event.deltaY * pixels) / (event.ctrlKey ? 100 : 250)), this.view.from + Math.max(across, 0) * this.span);
+    if (sideways)
+      this.pan((((event.deltaX || event.deltaY) * pixels) / this.canvas.clientWidth) * this.span);
+    else
+      this.zoom(
+        2 ** ((-event.deltaY * pixels) / (event.ctrlKey ? 100 : 250)),
+        this.view.from + Math.max(across, 0) * this.span,
+      );
   }
 
   listen() {
@@ -279,7 +333,10 @@ class Timeline {
       if (piece) this.frame(piece);
       else this.zoom(3, time);
     });
-    addEventListener('wheel', (event) => event.defaultPrevented || (this.scrolledAt = event.timeStamp));
+    addEventListener(
+      'wheel',
+      (event) => event.defaultPrevented || (this.scrolledAt = event.timeStamp),
+    );
     addEventListener('resize', () => this.repaint());
     this.scroller.addEventListener('scroll', () => this.repaint());
     byId('zoom-in').addEventListener('click', () => this.zoom(2));
@@ -295,12 +352,18 @@ class Timeline {
 function showLegend() {
   const kinds = new Set();
   for (const piece of pieces) {
-    kinds.add(piece.kind !== Kind.PREEMPTED && hasFlag(piece, Flag.IN_POLL) ? Kind.BLOCKED : piece.kind);
+    kinds.add(
+      piece.kind !== Kind.PREEMPTED && hasFlag(piece, Flag.IN_POLL) ? Kind.BLOCKED : piece.kind,
+    );
   }
   const runs = kinds.has(Kind.RUNNING);
   /** @type {[shown: boolean, label: string, colour: string][]} */
   const states = [
-    [overview.stats.sites.length > siteColours.size || (runs && siteColours.size > 0), 'other work', OTHER_SITE_COLOUR],
+    [
+      overview.stats.sites.length > siteColours.size || (runs && siteColours.size > 0),
+      'other work',
+      OTHER_SITE_COLOUR,
+    ],
     [runs && !siteColours.size, 'running', 'var(--busy)'],
     [kinds.has(Kind.BLOCKED), 'blocked', 'var(--blocked)'],
     [kinds.has(Kind.PREEMPTED), 'preempted', 'var(--preempted)'],
@@ -309,8 +372,15 @@ function showLegend() {
     [kinds.has(Kind.IO), 'waiting for I/O', 'var(--io)'],
     [overview.gaps.length > 0, 'not recorded', 'var(--caution)'],
   ];
-  const entries = [...siteColours, ...states.filter(([shown]) => shown).map(([, ...entry]) => entry)];
-  byId('legend').append(...entries.map(([label, colour]) => Object.assign(make('li', '', makeSwatch(colour), shortName(label)), { title: label })));
+  const entries = [
+    ...siteColours,
+    ...states.filter(([shown]) => shown).map(([, ...entry]) => entry),
+  ];
+  byId('legend').append(
+    ...entries.map(([label, colour]) =>
+      Object.assign(make('li', '', makeSwatch(colour), shortName(label)), { title: label }),
+    ),
+  );
   byId('legend').hidden = entries.length === 0;
 }
 
@@ -323,8 +393,10 @@ function showCoverage() {
         'all of those in the underlined stretches, around the findings and the longest poll, and elsewhere ' +
         `those of ${durationText(detail.long_ns)} or more, over bars that show how busy each thread was. ` +
         'Every other figure counts the whole trace. To keep more, use --slices.',
-    overview.threads_left_out > 0 && `${countText(overview.threads_left_out)} of the least busy threads are not drawn.`,
-    tooDeep > 0 && `${countText(tooDeep)} slices that lie more than ${Size.MAX_LANES} deep are not drawn.`,
+    overview.threads_left_out > 0 &&
+      `${countText(overview.threads_left_out)} of the least busy threads are not drawn.`,
+    tooDeep > 0 &&
+      `${countText(tooDeep)} slices that lie more than ${Size.MAX_LANES} deep are not drawn.`,
   ];
   byId('coverage').textContent = sentences.filter(Boolean).join(' ');
 }
