@@ -47,9 +47,9 @@ struct bobbin_event {
 struct bobbin_encoder;
 
 enum bobbin_compression {
-    BOBBIN_COMPRESS_FAST = 0,
-    BOBBIN_COMPRESS_NONE = 1,
-    BOBBIN_COMPRESS_SMALL = 2
+    BOBBIN_COMPRESS_FAST = 0, /* light enough to keep up with a recording */
+    BOBBIN_COMPRESS_NONE = 1, /* the fastest, at two to four times the size */
+    BOBBIN_COMPRESS_SMALL = 2 /* tries every way to write a column, and keeps the shortest */
 };
 
 /* With neither path nor write, the trace collects in memory. */
@@ -63,10 +63,14 @@ struct bobbin_encoder_config {
     uint32_t reserved;
 };
 
+/* Makes an encoder, which the caller closes. A NULL config collects in memory. A file that is
+ * already at the path is moved aside to PATH.old. Fails with -EINVAL, -ENOMEM or the file's error.
+ */
 BOBBIN_API int bobbin_encoder_open(const struct bobbin_encoder_config *config,
                                    struct bobbin_encoder **encoder);
 
-/* These copy what they are given, and return a handle that lasts as long as the encoder. */
+/* These copy what they are given, and give a handle that lasts as long as the encoder. Equal things
+ * get the same one. They fail with -EINVAL or -ENOMEM. */
 BOBBIN_API int bobbin_encoder_add_schema(struct bobbin_encoder *encoder,
                                          const struct bobbin_schema *schema, uint32_t *type);
 BOBBIN_API int bobbin_encoder_add_thread(struct bobbin_encoder *encoder,
@@ -75,7 +79,9 @@ BOBBIN_API int bobbin_encoder_add_name(struct bobbin_encoder *encoder, const cha
                                        size_t length, bobbin_str *name);
 
 /* Adds an event. Times may come in any order. Thread 0 is no thread. Names are this encoder's.
- * values has a place for every field, but those of absent fields are not read. */
+ * values has a place for every field, but those of absent fields are not read. It refuses the
+ * event with -EINVAL for a foreign handle or a malformed value, and -E2BIG for too large a list.
+ * Once a write has failed, this and every later call that adds or writes events gives its error. */
 BOBBIN_API int bobbin_encode(struct bobbin_encoder *encoder, uint32_t type, uint32_t thread,
                              int64_t time_ns, const union bobbin_value *values, uint64_t present);
 
@@ -96,17 +102,21 @@ BOBBIN_API int bobbin_encoder_flush(struct bobbin_encoder *encoder);
 /* Writes out all events, and marks the trace as finished. */
 BOBBIN_API int bobbin_encoder_finish(struct bobbin_encoder *encoder);
 
-/* The bytes that an encoder to memory has written, until its next call. */
+/* The bytes that an encoder to memory has written. They are its own, until its next call. */
 BOBBIN_API const void *bobbin_encoder_bytes(const struct bobbin_encoder *encoder,
                                             size_t *size_bytes);
 
+/* Frees the encoder, and drops what is unflushed: call bobbin_encoder_finish first. NULL is fine.
+ */
 BOBBIN_API void bobbin_encoder_close(struct bobbin_encoder *encoder);
 
 /* Decoding */
 
 struct bobbin_decoder;
 
-/* Opens a trace file, or a directory of rotated ones. */
+/* Opens a trace file, or a directory of rotated ones, as it is at this moment. The caller closes
+ * the decoder. Fails with -EBADMSG if no chunk is intact, -ENOTSUP for a later format, or the
+ * file's error. */
 BOBBIN_API int bobbin_decoder_open(const char *path, struct bobbin_decoder **decoder);
 
 /* Opens a trace in memory, which must outlast the decoder. */
@@ -117,7 +127,10 @@ BOBBIN_API int bobbin_decoder_open_memory(const void *bytes, size_t size_bytes,
 typedef int bobbin_visitor(void *context, const struct bobbin_event *event);
 
 /* Visits every event, in time order; equal times keep their order in the file. Returns 0, an
- * error, or what the visitor returned to stop. Each call starts from the beginning. */
+ * error, or what the visitor returned to stop. Each call starts from the beginning. Damaged
+ * parts are left out with a warning; it fails with -EBADMSG if that leaves nothing, and with -E2BIG
+ * for a trace that asks for far more memory than its size warrants. Schemas and threads keep their
+ * addresses until the decoder closes. */
 BOBBIN_API int bobbin_decoder_visit(struct bobbin_decoder *decoder, bobbin_visitor *visitor,
                                     void *context);
 
@@ -133,6 +146,7 @@ BOBBIN_API int bobbin_decoder_borrow_all(struct bobbin_decoder *decoder,
 BOBBIN_API int bobbin_decoder_read_all(struct bobbin_decoder *decoder,
                                        struct bobbin_events **events);
 
+/* How many events there are. */
 BOBBIN_API size_t bobbin_events_count(const struct bobbin_events *events);
 
 /* Fills in the event, whose size you have set, and returns true; or returns false past the last
@@ -168,6 +182,7 @@ BOBBIN_API int bobbin_decoder_visit_columns(struct bobbin_decoder *decoder,
  * index from 0, then NULL. Complete after a visit. */
 BOBBIN_API const char *bobbin_decoder_warning(const struct bobbin_decoder *decoder, size_t index);
 
+/* Frees the decoder, its warnings and the events borrowed from it. NULL is fine. */
 BOBBIN_API void bobbin_decoder_close(struct bobbin_decoder *decoder);
 
 #ifdef __cplusplus

@@ -14,9 +14,10 @@ BB_SHARED_BEGIN
 #define BB_CHUNK_CHECKPOINT 1U
 
 /* Drops all that is unflushed, forgets every handle and any failure, and starts a chunk with these
- * flags. From the first restart on, the encoder cuts no chunk itself. Its next flush writes the
- * chunk's header even if there are no events. part numbers the files of one recording, from 0, so
- * that a reader can tell whether one follows another. Cheap: it keeps its buffers. */
+ * flags. From the first restart on, the encoder cuts a chunk itself only if its tables grow very
+ * large, and handles outlast that. Its next flush writes the chunk's header even if there are no
+ * events. part numbers the files of one recording, from 0, so that a reader can tell whether one
+ * follows another. Cheap: it keeps its buffers. */
 void bb_encoder_restart(struct bobbin_encoder *encoder, uint32_t chunk_flags, uint64_t part);
 
 void bb_encoder_set_compression(struct bobbin_encoder *encoder,
@@ -31,7 +32,8 @@ struct bb_framing {
     int64_t last_ns;
 };
 
-/* Reads block headers alone. Fails if the bytes do not open with a chunk. */
+/* Reads block headers alone, and the last payload. It goes on past damage. Fails if the bytes do
+ * not open with a chunk. */
 int bb_framing_scan(const void *bytes, size_t size_bytes, struct bb_framing *framing);
 
 /* Whether the bytes open as a Bobbin trace does. */

@@ -6,6 +6,7 @@ enum {
     TAG_BYTES = 4,            /* holds the tag of any packing within the format's limits */
     WORTH_PACKING_BYTES = 64, /* below this, a packing's own overhead eats the gain */
     SPARSE_GRACE = 16,        /* bytes that a sparse packing may take before its density counts */
+    WORTH_FAST_ZSTD_BYTES = 256, /* a frame takes microseconds to write or read, however small */
     FAST_LEVEL = -20,
     FAST_LEAST_MATCH = 7,
     FAST_HASH_LOG = 10,
@@ -60,7 +61,9 @@ static void tune_zstd(ZSTD_CCtx *zstd, enum bobbin_compression compression)
 static size_t pack_zstd(struct bb_packer *packer, uint8_t *out, const uint8_t *bytes,
                         size_t size_bytes)
 {
-    if (packer->compression == BOBBIN_COMPRESS_NONE || size_bytes < WORTH_PACKING_BYTES)
+    size_t least_bytes =
+        packer->compression == BOBBIN_COMPRESS_FAST ? WORTH_FAST_ZSTD_BYTES : WORTH_PACKING_BYTES;
+    if (packer->compression == BOBBIN_COMPRESS_NONE || size_bytes < least_bytes)
         return 0;
     if (!packer->zstd)
         packer->zstd = ZSTD_createCCtx();
@@ -168,7 +171,7 @@ static int pack_dictionary(struct bb_packer *packer, struct bb_buffer *out, cons
     for (size_t i = 0; i < count; i++) {
         uint64_t number = bb_map_get(&packer->seen, values[i], 0);
         if (!number) {
-            if (packer->entries.count >= count / 4)
+            if (packer->entries.count >= count / 2)
                 return 0;
             BB_TRY(bb_vector_push(&packer->entries, values[i]));
             number = packer->entries.count;
@@ -182,10 +185,25 @@ static int pack_dictionary(struct bb_packer *packer, struct bb_buffer *out, cons
     return pack_plain(packer, out, packer->indexes.items, count);
 }
 
+/* Pointers are the case in point: a few values that differ in many planes, each of which would take
+ * its own trip through zstd. */
+static bool looks_like_pointers(const uint64_t *values, size_t count)
+{
+    uint64_t bits = 0;
+    for (size_t i = 1; i < count; i += count / SAMPLES | 1)
+        bits |= bb_zigzag(values[i] - values[i - 1]);
+    return bits >> 24 != 0;
+}
+
 int bb_pack_column(struct bb_packer *packer, struct bb_buffer *out, const uint64_t *values,
                    size_t count)
 {
     size_t start = out->count;
+    if (packer->compression == BOBBIN_COMPRESS_FAST && count >= WORTH_PACKING_BYTES &&
+        looks_like_pointers(values, count))
+        BB_TRY(pack_dictionary(packer, out, values, count));
+    if (out->count > start)
+        return 0;
     BB_TRY(pack_plain(packer, out, values, count));
     size_t rival = out->count;
     if (packer->compression != BOBBIN_COMPRESS_SMALL || rival - start < WORTH_PACKING_BYTES)
