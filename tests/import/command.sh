@@ -44,8 +44,9 @@ test_the_encoding_of_the_text_changes_nothing() {
 
 test_the_order_of_keys_changes_nothing() {
     jq 'walk(if type == "object" then to_entries | reverse | from_entries else . end)' "$sample" >reversed
-    bobbin dump --json "$sample" | jq -cS . >expected
-    bobbin dump --json reversed | jq -cS . | cmp - expected
+    # Sorted, since a counter's series come in the order of its arguments.
+    bobbin dump --json "$sample" | jq -cS . | sort >expected
+    bobbin dump --json reversed | jq -cS . | sort | cmp - expected
 }
 
 test_gzip_members_are_joined() {
@@ -76,9 +77,9 @@ test_a_broken_gzip_stream_gives_what_came_before() {
 
 test_a_large_trace_is_sorted_through_a_file_that_does_not_stay() {
     mkdir temporary
-    many 100000 >large
+    many 150000 >large
     TMPDIR=temporary exits 0 bobbin dump --json large
-    seq 100000 | cmp - <(sed 's/.*"i":\([0-9]*\).*/\1/' out)
+    seq 150000 | cmp - <(sed 's/.*"i":\([0-9]*\).*/\1/' out)
     equal "$(ls -A temporary)" ""
     TMPDIR=missing exits 1 bobbin dump large
     holds err 'large: cannot use a temporary file in missing'
