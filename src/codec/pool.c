@@ -18,7 +18,7 @@ static int grow(struct bb_pool *pool)
         slot_count <= UINT32_MAX ? calloc(slot_count, sizeof *slots) : NULL;
     if (!slots)
         return bb_fail_memory();
-    for (size_t i = 0; i < pool->slot_count; i++)
+    for (size_t i = 0; pool->slots && i < pool->slot_count; i++)
         if (pool->slots[i].id)
             *free_slot(slots, slot_count, pool->slots[i].hash) = pool->slots[i];
     free(pool->slots);
@@ -30,7 +30,7 @@ static int grow(struct bb_pool *pool)
 static int add(struct bb_pool *pool, const void *bytes, size_t size_bytes, uint32_t hash,
                uint32_t *id)
 {
-    if (pool->ends.count >= pool->slot_count / 4)
+    if (!pool->slots || pool->ends.count >= pool->slot_count / 4)
         BB_TRY(grow(pool));
     BB_TRY(bb_vector_reserve(&pool->ends, pool->ends.count + 1));
     BB_TRY(bb_vector_reserve(&pool->bytes, 1)); /* so that an empty entry has an address */
