@@ -70,6 +70,7 @@ wrong_includes() {
         }
         $1 ~ /\.[ch](c|pp)?$/ {
             split($1, from, "/")
+            sub(/^src\//, "", $4) # a generated file is named from the top of the build tree
             folder = $4 ~ /^bobbin\/(import|model|export)\.h$/ ? substr($4, 8, length($4) - 9) : ""
             if (/"/ && $4 ~ /\// && $4 !~ /^bobbin\//)
                 folder = substr($4, 1, index($4, "/") - 1)
