@@ -201,7 +201,7 @@ static void *lock_once(void *unused)
 static void hold_up(int number)
 {
     for (sleeper = -number; sleeper;)
-        syscall(SYS_sched_yield);
+        continue;
 }
 
 /* The waiter is held up in a handler, as if it had been woken and had found no processor. */
