@@ -8,6 +8,8 @@ struct walk {
     const struct bb_pass *pass;
     const struct bb_ring *ring;
     uint64_t head;
+    uint64_t position;
+    int64_t time_ns;    /* of the last record */
     uint32_t reference; /* of the last record's thread, which the next one nearly always shares */
     uint32_t thread;
     const struct bb_who *who;
@@ -22,7 +24,7 @@ static uint64_t word_at(const uint8_t *bytes)
 
 static bool is_plain(const struct bb_scribe *scribe, uint32_t tag)
 {
-    return bb_tag_kind(tag) < BB_KIND_COUNT && scribe->kinds[bb_tag_kind(tag)].tag == tag && tag;
+    return bb_scribe_layout(scribe, tag)->tag == tag;
 }
 
 static bool is_full(uint32_t tag)
@@ -52,18 +54,18 @@ static int report_damage(struct bb_drainer *drainer, const struct bb_pass *pass,
     return bb_scribe_lost(drainer->scribe, NULL, time_ns, count, BOBBIN_LOST_CORRUPT, 0);
 }
 
-BB_COLD static int skip_damage(const struct walk *walk, uint64_t *position, int64_t time_ns)
+BB_COLD static int skip_damage(struct walk *walk)
 {
-    uint64_t start = *position;
+    uint64_t start = walk->position;
     uint64_t skipped = 8;
     while (skipped < walk->head - start && !starts_record(walk, start + skipped))
         skipped += 8;
     skipped = BB_MIN(skipped, walk->head - start);
-    *position = start + skipped;
-    return report_damage(walk->drainer, walk->pass, time_ns, skipped);
+    walk->position += skipped;
+    return report_damage(walk->drainer, walk->pass, walk->time_ns, skipped);
 }
 
-static __attribute__((noinline)) int change_thread(struct walk *walk, uint32_t reference)
+static int change_thread(struct walk *walk, uint32_t reference)
 {
     const struct bb_member *member = bb_roster_find(walk->pass->roster, reference);
     if (!member)
@@ -97,62 +99,93 @@ static __attribute__((noinline)) int take_full(const struct walk *walk, uint32_t
     return bb_scribe_unpacked(drainer->scribe, type, walk->thread, time_ns);
 }
 
-BB_ALWAYS_INLINE int take(struct walk *walk, struct bb_scribe *scribe, uint64_t header,
-                          const uint8_t *record, int64_t time_ns, bool noting)
+BB_ALWAYS_INLINE int take_plain(const struct walk *walk, struct bb_scribe *scribe, uint32_t tag,
+                                const uint8_t *record, int64_t time_ns, bool noting)
 {
-    uint32_t tag = (uint32_t)header;
-    if (BB_UNLIKELY((uint32_t)(header >> 32) != walk->reference || !walk->who))
-        BB_TRY(change_thread(walk, (uint32_t)(header >> 32)));
-    if (BB_UNLIKELY(!is_plain(scribe, tag)))
-        return take_full(walk, tag, record, time_ns);
     /* Of a shorter record, these read its last word again, and go unused. */
-    uint32_t kind = bb_tag_kind(tag);
     size_t last = bb_tag_bytes(tag) - 8;
     uint64_t first = word_at(record + BB_MIN(last, BB_RECORD_FRONT_BYTES));
     uint64_t second = word_at(record + last);
-    if (noting && bb_kind_is_noted(kind))
-        BB_TRY(
-            bb_vector_push(&walk->drainer->notes, bb_note_plain(kind, bb_tag_words(tag), walk->who,
-                                                                time_ns, first, second)));
-    return bb_scribe_plain(scribe, kind, walk->thread, time_ns, first, second);
+    if (noting && bb_kind_is_noted(bb_tag_kind(tag)))
+        BB_TRY(bb_vector_push(
+            &walk->drainer->notes,
+            bb_note_plain(bb_tag_kind(tag), bb_tag_words(tag), walk->who, time_ns, first, second)));
+    return bb_scribe_plain(scribe, tag, walk->thread, time_ns, first, second);
 }
 
-BB_ALWAYS_INLINE int walk_ring(struct walk *walk, uint64_t *tail, bool noting)
+/* The fast path: plain records of one thread, within the pass, and clear of the head and the wrap.
+ */
+BB_ALWAYS_INLINE int take_run(struct walk *walk, bool noting)
 {
-    /* Copies, so that the compiler need not load them again after each call. */
-    const struct bb_line line = walk->pass->line;
-    const uint64_t horizon_ticks = walk->pass->horizon_ticks;
-    const uint8_t *const data = walk->ring->data;
-    const uint64_t mask = walk->ring->mask;
-    const uint64_t head = walk->head;
-    struct bb_scribe *const scribe = walk->drainer->scribe;
-    int64_t time_ns = line.floor_ns;
-    uint64_t position = *tail;
-    while (position != head) {
-        const uint8_t *record = data + (position & mask);
+    enum { MAX_PLAIN_BYTES = BB_RECORD_FRONT_BYTES + 8 * BB_PLAIN_WORDS };
+    const struct bb_ring *ring = walk->ring;
+    const struct bb_pass *pass = walk->pass;
+    struct bb_scribe *scribe = walk->drainer->scribe;
+    uint64_t offset = walk->position & ring->mask;
+    uint64_t left_bytes = walk->head - walk->position;
+    if (!walk->who || left_bytes < MAX_PLAIN_BYTES)
+        return 0;
+    const uint8_t *record = ring->data + offset;
+    const uint8_t *last_start = record + BB_MIN(left_bytes - MAX_PLAIN_BYTES, ring->mask - offset);
+    int64_t time_ns = walk->time_ns;
+    do {
         __builtin_prefetch(record + PREFETCH_BYTES);
         uint64_t ticks = word_at(record);
         uint64_t header = word_at(record + 8);
-        if (BB_LIKELY(ticks <= horizon_ticks)) {
-            int64_t stamped_ns = bb_line_ns(&line, ticks);
-            time_ns = BB_MAX(time_ns, stamped_ns);
-        } else if (ticks <= walk->pass->future_ticks) {
+        uint32_t tag = (uint32_t)header;
+        if (BB_UNLIKELY(ticks > pass->horizon_ticks || header >> 32 != walk->reference ||
+                        !is_plain(scribe, tag)))
             break;
-        }
-        uint64_t size_bytes = bb_tag_bytes((uint32_t)header);
-        int result = size_bytes <= head - position
-                         ? take(walk, scribe, header, record, time_ns, noting)
-                         : -EBADMSG;
-        if (BB_LIKELY(result == 0)) {
-            position += size_bytes;
-            continue;
-        }
-        uint64_t resumed = position;
-        BB_TRY(result == -EBADMSG ? skip_damage(walk, &resumed, time_ns) : result);
-        position = resumed;
+        int64_t stamped_ns = bb_line_ns(&pass->line, ticks);
+        time_ns = BB_MAX(time_ns, stamped_ns);
+        BB_TRY(take_plain(walk, scribe, tag, record, time_ns, noting));
+        record += bb_tag_bytes(tag);
+    } while (record <= last_start);
+    walk->position += (uint64_t)(record - ring->data) - offset;
+    walk->time_ns = time_ns;
+    return 0;
+}
+
+static __attribute__((noinline)) int take_quiet_run(struct walk *walk)
+{
+    return take_run(walk, false);
+}
+
+static __attribute__((noinline)) int take_noted_run(struct walk *walk)
+{
+    return take_run(walk, true);
+}
+
+static int take_any(struct walk *walk, const uint8_t *record)
+{
+    uint64_t header = word_at(record + 8);
+    uint32_t tag = (uint32_t)header;
+    struct bb_scribe *scribe = walk->drainer->scribe;
+    if (bb_tag_bytes(tag) > walk->head - walk->position)
+        return -EBADMSG;
+    if (header >> 32 != walk->reference || !walk->who)
+        BB_TRY(change_thread(walk, (uint32_t)(header >> 32)));
+    BB_TRY(is_plain(scribe, tag)
+               ? take_plain(walk, scribe, tag, record, walk->time_ns, walk->pass->noting)
+               : take_full(walk, tag, record, walk->time_ns));
+    walk->position += bb_tag_bytes(tag);
+    return 0;
+}
+
+static int walk_ring(struct walk *walk)
+{
+    const struct bb_pass *pass = walk->pass;
+    while (walk->position != walk->head) {
+        const uint8_t *record = walk->ring->data + (walk->position & walk->ring->mask);
+        uint64_t ticks = word_at(record);
+        if (ticks > pass->horizon_ticks && ticks <= pass->future_ticks)
+            break;
+        if (ticks <= pass->horizon_ticks) /* a time that cannot be takes the one before */
+            walk->time_ns = BB_MAX(walk->time_ns, bb_line_ns(&pass->line, ticks));
+        int result = take_any(walk, record);
+        BB_TRY(result == -EBADMSG ? skip_damage(walk) : result);
+        BB_TRY(pass->noting ? take_noted_run(walk) : take_quiet_run(walk));
     }
-    *tail = position;
-    walk->drainer->last_ns = BB_MAX(walk->drainer->last_ns, time_ns);
     return 0;
 }
 
@@ -161,7 +194,9 @@ int bb_drain_ring(struct bb_drainer *drainer, struct bb_pass *pass, uint32_t ind
     struct walk walk = {.drainer = drainer,
                         .pass = pass,
                         .ring = &pass->arena->rings[index],
-                        .head = pass->heads[index]};
+                        .head = pass->heads[index],
+                        .position = pass->tails[index],
+                        .time_ns = pass->line.floor_ns};
     uint64_t *tail = &pass->tails[index];
     uint64_t start = *tail;
     if (walk.head == start)
@@ -170,7 +205,9 @@ int bb_drain_ring(struct bb_drainer *drainer, struct bb_pass *pass, uint32_t ind
         *tail = walk.head;
         return report_damage(drainer, pass, pass->line.floor_ns, 0);
     }
-    BB_TRY(pass->noting ? walk_ring(&walk, tail, true) : walk_ring(&walk, tail, false));
+    BB_TRY(walk_ring(&walk));
+    *tail = walk.position;
+    drainer->last_ns = BB_MAX(drainer->last_ns, walk.time_ns);
     if (*tail != start)
         drainer->writers |= index < pass->arena->cpu_ring_count ? BB_WRITER_RSEQ : BB_WRITER_LANES;
     return 0;

@@ -10,8 +10,9 @@
 #include "flusher/remote.h"
 #include "flusher/state.h"
 
-#define NAP_NS BB_MS
+#define NAP_NS (8 * BB_MS) /* long enough for blocks that compress well */
 #define CHORES_EVERY_NS (20 * BB_MS)
+#define HOST_EVERY_NS (350 * BB_MS)
 
 enum {
     REST_MS = 100,
@@ -207,9 +208,12 @@ static bool do_chores(struct bb_flusher *flusher)
     if ((uint64_t)(now_ns - flusher->checked_ns) < CHORES_EVERY_NS)
         return false;
     flusher->checked_ns = now_ns;
-    sign_arena(flusher);
     bb_roster_check(&flusher->roster);
     bb_tracker_watch(&flusher->tracker, flusher->commit.timeline.ns);
+    if ((uint64_t)(now_ns - flusher->host_asked_ns) < HOST_EVERY_NS)
+        return false;
+    flusher->host_asked_ns = now_ns;
+    sign_arena(flusher);
     return flusher->host.should_stop && !flusher->trigger.saving &&
            flusher->host.should_stop(flusher->host.context, flusher->crew.count);
 }
@@ -261,12 +265,12 @@ static void rest(struct bb_flusher *flusher, int outcome)
         /* Full rings ring the bell without end, and trying again at once would not help. */
         nanosleep(&(struct timespec){.tv_nsec = CHORES_EVERY_NS}, NULL);
     } else if (outcome != BB_PASS_BEHIND && bb_arena_warm(flusher->arena, &flusher->warmed_bytes)) {
-        bb_bell_rest(flusher->arena, BB_BELL_NAPPING, NAP_NS);
+        bb_bell_rest(flusher->arena, BB_BELL_NAPPING, BB_MS);
     } else if (outcome == BB_PASS_BUSY) {
         /* While events flow, a timer wakes us, and writers are spared the system call. */
-        bb_bell_rest(flusher->arena, BB_BELL_NAPPING, NAP_NS);
+        bb_bell_rest(flusher->arena, BB_BELL_NAPPING, BB_MIN(NAP_NS, flusher->rest_ms * BB_MS));
     } else if (outcome == BB_PASS_QUIET) {
-        bb_bell_rest(flusher->arena, BB_BELL_ASLEEP, flusher->rest_ms * BB_MS - NAP_NS / 2);
+        bb_bell_rest(flusher->arena, BB_BELL_ASLEEP, flusher->rest_ms * BB_MS - BB_MS / 2);
     }
 }
 

@@ -80,8 +80,8 @@ int bb_note_replay(const struct bb_note *note, struct bb_scribe *scribe)
         return 0;
     BB_TRY(bb_scribe_thread(scribe, note->who.serial ? &note->who : NULL, &thread));
     if (bb_tag_form(note->tag) == BB_FORM_PLAIN)
-        return bb_scribe_plain(scribe, bb_tag_kind(note->tag), thread, note->time_ns,
-                               note->words[0], note->words[1]);
+        return bb_scribe_plain(scribe, note->tag, thread, note->time_ns, note->words[0],
+                               note->words[1]);
     BB_TRY(bb_scribe_unpack(scribe, note->tag, note->payload, &type));
     return bb_scribe_unpacked(scribe, type, thread, note->time_ns);
 }

@@ -10,20 +10,20 @@ static int collect(void *context, const void *bytes, size_t size_bytes)
 
 static struct bb_plain_layout plain_layout(uint32_t kind)
 {
-    struct bb_plain_layout layout = {.fields = {BB_PLAIN_FIELDS - 1, BB_PLAIN_FIELDS - 1},
-                                     .name_field = BB_PLAIN_FIELDS};
+    struct bb_plain_layout layout = {.tag = kind + 1}; /* which is never looked up here */
     const struct bobbin_schema *schema = bobbin_kind_schema(kind);
-    size_t count = 0;
-    for (uint8_t i = 0; i < schema->field_count; i++) {
+    uint8_t count = 0;
+    if (!schema || kind == BOBBIN_KIND_LOST)
+        return layout;
+    for (uint32_t i = 0; i < schema->field_count; i++) {
         const struct bobbin_field *field = &schema->fields[i];
         if (field->flags & BOBBIN_FIELD_OPTIONAL)
             continue;
         bool is_name = field->type == BOBBIN_NAME;
-        if (count == BB_PLAIN_WORDS || (field->type > BOBBIN_F64 && !is_name) ||
-            kind == BOBBIN_KIND_LOST)
+        bool in_place = i == count || (count == 1 && i == BB_COUNTER_VALUE && !is_name);
+        if (count++ == BB_PLAIN_WORDS || !in_place || (field->type > BOBBIN_F64 && !is_name))
             return layout;
-        layout.fields[count++] = i;
-        layout.name_field = is_name ? i : layout.name_field;
+        layout.name_word = is_name ? count : layout.name_word;
     }
     layout.tag = bb_record_tag(kind, BB_FORM_PLAIN, count);
     return layout;
@@ -35,7 +35,7 @@ int bb_scribe_open(const struct bb_arena *arena, struct bb_scribe **result)
     if (!scribe)
         return bb_fail_memory();
     scribe->arena = arena;
-    for (uint32_t kind = BOBBIN_KIND_USER + 1; kind < BB_KIND_COUNT; kind++)
+    for (uint32_t kind = 0; kind < BB_KIND_LIMIT; kind++)
         scribe->kinds[kind] = plain_layout(kind);
     struct bobbin_encoder_config config = {
         .size = sizeof config, .write = collect, .context = &scribe->bytes};
@@ -70,7 +70,7 @@ void bb_scribe_restart(struct bb_scribe *scribe, uint32_t chunk_flags, uint64_t 
 {
     bb_encoder_restart(scribe->encoder, chunk_flags, part);
     for (uint32_t kind = 0; kind < BB_KIND_COUNT; kind++)
-        scribe->kinds[kind].added = false;
+        scribe->kinds[kind].added = scribe->kinds[kind].direct = false;
     bb_map_clear(&scribe->names);
     bb_map_clear(&scribe->threads);
     bb_map_clear(&scribe->types);
@@ -97,6 +97,7 @@ int bb_scribe_add_kind(struct bb_scribe *scribe, uint32_t kind)
     if (!layout->added)
         BB_TRY(bobbin_encoder_add_schema(scribe->encoder, bobbin_kind_schema(kind), &layout->type));
     layout->added = true;
+    layout->direct = !layout->name_word;
     return 0;
 }
 

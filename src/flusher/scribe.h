@@ -9,15 +9,17 @@
 #include "codec/chunks.h"
 #include "codec/kinds.h"
 
-enum { BB_PLAIN_WORDS = 2, BB_PLAIN_FIELDS = 8 };
+enum { BB_PLAIN_WORDS = 2, BB_KIND_LIMIT = 64 };
+
+_Static_assert((int)BB_KIND_COUNT <= BB_KIND_LIMIT, "a kind is masked to index the layouts");
 
 /* How the plain records of a kind become values. */
 struct bb_plain_layout {
-    uint32_t tag;                   /* that such a record has; 0 if the kind has no plain form */
-    uint8_t fields[BB_PLAIN_WORDS]; /* where each word goes; an unused one goes to a spare place */
-    uint8_t name_field;             /* which field is a name, or BB_PLAIN_FIELDS for none */
-    bool added;                     /* to this chunk, as type */
+    alignas(16) uint32_t tag; /* that such a record has; no record has that of a kind without any */
     uint32_t type;
+    bool added;        /* to this chunk, as type */
+    bool direct;       /* added, and with no name to look up */
+    uint8_t name_word; /* counted from 1; 0 for none */
 };
 
 struct bb_scribe {
@@ -25,7 +27,7 @@ struct bb_scribe {
     struct bobbin_encoder *encoder;
     struct bb_buffer bytes; /* what the encoder has written, for the caller to take */
     uint64_t events;        /* in those bytes and in the encoder */
-    struct bb_plain_layout kinds[BB_KIND_COUNT];
+    struct bb_plain_layout kinds[BB_KIND_LIMIT];
     /* The chunk's handles, by key or serial. */
     struct bb_map names;
     struct bb_map threads;
@@ -47,22 +49,28 @@ int bb_scribe_thread(struct bb_scribe *scribe, const struct bb_who *who, uint32_
 int bb_scribe_add_kind(struct bb_scribe *scribe, uint32_t kind);
 int bb_scribe_add_name(struct bb_scribe *scribe, uint64_t key, bobbin_str *name);
 
+static inline const struct bb_plain_layout *bb_scribe_layout(const struct bb_scribe *scribe,
+                                                             uint32_t tag)
+{
+    return &scribe->kinds[tag % BB_KIND_LIMIT];
+}
+
 /* Encodes a record whose tag is its kind's plain one. */
-BB_ALWAYS_INLINE int bb_scribe_plain(struct bb_scribe *scribe, uint32_t kind, uint32_t thread,
+BB_ALWAYS_INLINE int bb_scribe_plain(struct bb_scribe *scribe, uint32_t tag, uint32_t thread,
                                      int64_t time_ns, uint64_t first, uint64_t second)
 {
-    const struct bb_plain_layout *layout = &scribe->kinds[kind];
-    union bobbin_value values[BB_PLAIN_FIELDS];
-    if (BB_UNLIKELY(!layout->added))
-        BB_TRY(bb_scribe_add_kind(scribe, kind));
-    values[layout->fields[0]].u64 = first;
-    values[layout->fields[1]].u64 = second;
-    if (layout->name_field != BB_PLAIN_FIELDS) {
-        bobbin_str *name = &values[layout->name_field].name;
-        uint64_t key = *name;
-        *name = bb_map_get(&scribe->names, key, 0);
-        if (BB_UNLIKELY(!*name && key))
-            BB_TRY(bb_scribe_add_name(scribe, key, name));
+    /* The second required field is in one of two places, and the encoder reads only that one. */
+    union bobbin_value values[] = {[0] = {first}, [1] = {second}, [BB_COUNTER_VALUE] = {second}};
+    const struct bb_plain_layout *layout = bb_scribe_layout(scribe, tag);
+    if (!layout->direct) {
+        if (BB_UNLIKELY(!layout->added))
+            BB_TRY(bb_scribe_add_kind(scribe, bb_tag_kind(tag)));
+        uint64_t key = layout->name_word == 1 ? first : layout->name_word ? second : 0;
+        bobbin_str name = key ? bb_map_get(&scribe->names, key, 0) : 0;
+        if (BB_UNLIKELY(key && !name))
+            BB_TRY(bb_scribe_add_name(scribe, key, &name));
+        if (key)
+            values[layout->name_word - 1].name = name;
     }
     scribe->events++;
     return bobbin_encode(scribe->encoder, layout->type, thread, time_ns, values, 0);

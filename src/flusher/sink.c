@@ -111,7 +111,6 @@ static bool move_window(struct bb_sink *file, uint64_t end)
     if (window == MAP_FAILED)
         return false;
     madvise(window, file->window_bytes, MADV_DONTFORK); /* a child would keep the file's lock */
-    madvise(window, file->window_bytes, MADV_RANDOM);   /* there is nothing to read ahead */
     file->window = window;
     return true;
 }

@@ -38,6 +38,7 @@ struct bb_flusher {
     bool chunk_open; /* the first scribe can go on with its chunk */
     int64_t synced_ns;
     int64_t checked_ns;
+    int64_t host_asked_ns;
     uint64_t warmed_bytes;
     int rest_ms;
     int64_t flush_due_ns; /* 0 while nobody waits for a flush */

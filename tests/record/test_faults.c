@@ -156,10 +156,13 @@ TEST(many_short_threads_each_keep_their_event)
     /* Past the table's size, so that slots are reused. Emulators and sanitizers get fewer. */
     int count = getenv("SANITIZED") || !bb_rseq_available() ? 2000 : 100000;
     START(.on_full = BOBBIN_ON_FULL_WAIT);
-    for (int i = 0; i < count; i += 10) {
-        pthread_t threads[10];
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 128 * BB_KIB);
+    for (int i = 0; i < count; i += 250) {
+        pthread_t threads[250];
         for (size_t j = 0; j < BB_COUNT(threads); j++)
-            ASSERT_QUIETLY(pthread_create(&threads[j], NULL, wake_once, NULL) == 0);
+            ASSERT_QUIETLY(pthread_create(&threads[j], &small, wake_once, NULL) == 0);
         for (size_t j = 0; j < BB_COUNT(threads); j++)
             pthread_join(threads[j], NULL);
     }

@@ -42,20 +42,27 @@ holds() {
     grep -qE -- "$2" "$1" || fail "line ${BASH_LINENO[0]}: no '$2' in: $(head -c 2000 "$1")"
 }
 
+# What a failed test left running.
+end_jobs() {
+    local pid
+    for pid in $(jobs -p); do kill -KILL "$pid" 2>/dev/null || true; done
+}
+
 # ONLY=test_name picks one test.
 run_tests() {
     local name folder output status passed=0 failed=0
     for name in ${ONLY:-$(compgen -A function test_)}; do
         folder=$(mktemp -d)
-        output=$(
-            exec 2>&1
+        (
             set -eEo pipefail
             trap 'echo "line $LINENO: $BASH_COMMAND failed" >&2' ERR
+            trap end_jobs EXIT
             cd "$folder"
             "$name"
-        )
+        ) >"$folder.log" 2>&1
         status=$?
-        rm -rf "$folder"
+        output=$(tail -n 40 "$folder.log")
+        rm -rf "$folder" "$folder.log"
         case $status in
         0) echo "PASS $name" && passed=$((passed + 1)) ;;
         77) echo "SKIP $name: $output" ;;
