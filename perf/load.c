@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -15,6 +16,7 @@ enum { MAX_THREADS = 256, POLLS_PER_BATCH = 50, TASKS = 1024 };
 static double events_per_ns;
 static uint64_t events_each;
 static int64_t start_ns;
+static bool alone;
 static pthread_barrier_t ready;
 
 static void *work(void *argument)
@@ -24,10 +26,11 @@ static void *work(void *argument)
     bobbin_worker(BOBBIN_STR("load"), (uint32_t)index);
     pthread_barrier_wait(&ready);
     for (uint64_t events = 0; events < events_each; events += 2 * (uint64_t)POLLS_PER_BATCH) {
-        /* Spinning, not sleeping: the flusher must win its time from threads that want it all. */
+        /* A crowd spins: the flusher must win its time from threads that want it all. */
         while (events_per_ns > 0 &&
                (double)(bb_now_ns() - start_ns) * events_per_ns < (double)events)
-            continue;
+            if (alone)
+                usleep(1000);
         for (int i = 0; i < POLLS_PER_BATCH; i++) {
             random = random * 6364136223846793005U + 1442695040888963407U;
             bobbin_poll_start(1 + index * TASKS + (random >> 40) % TASKS, random >> 60);
@@ -50,6 +53,7 @@ int main(int argc, char **argv)
         fprintf(stderr, "load: %s\n", bobbin_error_message());
         return 1;
     }
+    alone = count == 1;
     events_per_ns = strtod(argv[2], NULL) / 1e9 / (double)count;
     events_each = (uint64_t)strtod(argv[3], NULL) / count / (2 * (uint64_t)POLLS_PER_BATCH) *
                   (2 * (uint64_t)POLLS_PER_BATCH);

@@ -117,7 +117,7 @@ static void report_losses(const struct bobbin_status *status)
         [BOBBIN_LOST_RING_FULL] =
             "the rings were full; try a larger --ring-size, or --on-full wait",
         [BOBBIN_LOST_OUTPUT] = "the trace could not be written",
-        [BOBBIN_LOST_NO_SLOT] = "too many threads were recording at once",
+        [BOBBIN_LOST_NO_SLOT] = "there were too many threads at once, or too many names",
         [BOBBIN_LOST_CORRUPT] = "the program overwrote them",
         [BOBBIN_LOST_KERNEL] = "the kernel's buffers were full; try a lower --sample-hz",
     };

@@ -1,16 +1,12 @@
 /* `bobbin recover`: completes a trace from the arena that its dead writer left. */
 #include "flusher/recover.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/units.h"
 #include "cli.h"
-#include "codec/chunks.h"
+#include "flusher/sink.h"
 
 enum { JSON };
 
@@ -20,19 +16,8 @@ static const struct cli_option options[] = {
 
 static bool is_finished(const char *path)
 {
-    struct stat status;
     struct bb_framing framing;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    size_t size_bytes = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
-    void *bytes = mmap(NULL, size_bytes, PROT_READ, MAP_PRIVATE, fd, 0);
-    close(fd);
-    if (bytes == MAP_FAILED)
-        return false;
-    bool finished = bb_framing_scan(bytes, size_bytes, &framing) == 0 && framing.finished;
-    munmap(bytes, size_bytes);
-    return finished;
+    return bb_trace_scan(path, &framing) == 0 && framing.finished;
 }
 
 static int run(const struct cli_arguments *arguments)
@@ -44,8 +29,8 @@ static int run(const struct cli_arguments *arguments)
     if (bb_trace_locate(path, &place) < 0)
         return cli_fail_library();
     if (!place.arena_path[0] && !is_finished(place.last_file))
-        return cli_fail("%s is unfinished, but its arena is gone (after a reboot, or on another "
-                        "machine); it still reads up to its last flush",
+        return cli_fail("%s is unfinished, and its arena is gone (it is a copy, or the machine has "
+                        "restarted); it still reads up to its last flush",
                         path);
     int result = place.arena_path[0] ? bb_recover(&place, &count) : 0;
     if (result == -EBUSY)

@@ -132,7 +132,7 @@ enum bobbin_park_reason {
 enum bobbin_loss_cause {
     BOBBIN_LOST_RING_FULL = 0, /* the flusher fell behind */
     BOBBIN_LOST_OUTPUT = 1,    /* the trace could not be written, or was removed */
-    BOBBIN_LOST_NO_SLOT = 2,   /* every lane, or the table of threads, was taken */
+    BOBBIN_LOST_NO_SLOT = 2,   /* no lane, thread slot or room for its schema was left */
     BOBBIN_LOST_CORRUPT = 3,   /* the arena was overwritten; the count is an estimate */
     BOBBIN_LOST_KERNEL = 4,    /* the kernel dropped samples or context switches */
 };

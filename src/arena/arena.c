@@ -178,7 +178,9 @@ int bb_arena_create(const struct bb_geometry *plan, struct bb_arena **result, in
     struct bb_arena *arena = NULL;
     *lock_fd = -1;
     bool named = may_be_file && map_named(&geometry, &arena, lock_fd) == 0;
-    if (!named && !(may_be_file && map_memfd(&geometry, &arena, lock_fd) == 0))
+    if (!arena && may_be_file)
+        map_memfd(&geometry, &arena, lock_fd);
+    if (!arena)
         BB_TRY(map(&geometry, -1, MAP_SHARED, &arena));
     arena->geometry->recoverable = named;
     arena->geometry->checksum = bb_geometry_checksum(arena->geometry);
@@ -226,14 +228,14 @@ int bb_arena_copy(const struct bb_arena *arena, struct bb_arena **copy)
     return 0;
 }
 
-bool bb_arena_warm(const struct bb_arena *arena, uint64_t *done_bytes)
+void bb_arena_warm(const struct bb_arena *arena, uint64_t *done_bytes)
 {
     enum { STEP_BYTES = 256 << 10 };
     uint32_t count = arena->cpu_ring_count ? arena->cpu_ring_count : arena->ring_count;
     uint64_t page_mask = (uint64_t)sysconf(_SC_PAGESIZE) - 1;
     bool more = false;
     if (*done_bytes == UINT64_MAX)
-        return false;
+        return;
     for (const struct bb_ring *ring = arena->rings; ring < arena->rings + count; ring++) {
         uint8_t *start = ring->data + BB_MIN(*done_bytes, ring->mask);
         if (*done_bytes <= ring->mask)
@@ -242,7 +244,6 @@ bool bb_arena_warm(const struct bb_arena *arena, uint64_t *done_bytes)
         more |= *done_bytes + STEP_BYTES <= ring->mask;
     }
     *done_bytes = more ? *done_bytes + STEP_BYTES : UINT64_MAX;
-    return more;
 }
 
 void bb_arena_remove(const struct bb_arena *arena, int lock_fd)
@@ -262,6 +263,10 @@ void bb_arena_cover(const struct bb_arena *arena)
 {
     (void)mmap(arena->header, arena->size_bytes, PROT_READ | PROT_WRITE,
                MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    /* Under mlockall the zeros would all be resident. */
+    munlock(arena->header, arena->size_bytes);
+    madvise(arena->header, arena->size_bytes, MADV_DONTNEED);
+    madvise(arena->header, arena->size_bytes, MADV_DONTDUMP);
 }
 
 void bb_arena_close(struct bb_arena *arena)

@@ -50,8 +50,8 @@ int bb_arena_lock(const char *path);
 int bb_arena_copy(const struct bb_arena *arena, struct bb_arena **copy);
 
 /* Faults in a little more of the rings that writers will use first, so that they need not.
- * *done_bytes starts at 0. Gives whether there is more to do. */
-bool bb_arena_warm(const struct bb_arena *arena, uint64_t *done_bytes);
+ * *done_bytes starts at 0. */
+void bb_arena_warm(const struct bb_arena *arena, uint64_t *done_bytes);
 
 /* Removes its file, or failing that frees the file's memory. */
 void bb_arena_remove(const struct bb_arena *arena, int lock_fd);

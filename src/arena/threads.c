@@ -53,12 +53,22 @@ bool bb_slot_read(const struct bb_arena *arena, uint32_t index, struct bb_who *w
                   uint32_t *pid_namespace)
 {
     const struct bb_thread_slot *slot = &arena->slots[index];
-    uint64_t checksum = atomic_load(&slot->checksum);
+    bool taken = atomic_load(&arena->header->slots_taken[index / 64]) >> index % 64 & 1;
+    uint64_t checksum = taken ? atomic_load(&slot->checksum) : 0;
     if (!checksum)
         return false;
     *who = slot->who;
     *pid_namespace = slot->pid_namespace;
     return checksum == slot_checksum(who, *pid_namespace);
+}
+
+void bb_slots_retire(const struct bb_arena *arena, uint32_t process_serial)
+{
+    struct bb_who who;
+    uint32_t pid_namespace;
+    for (uint32_t slot = 0; slot < BB_MAX_THREADS; slot++)
+        if (bb_slot_read(arena, slot, &who, &pid_namespace) && who.process_serial == process_serial)
+            atomic_store(&arena->slots[slot].exited, 1);
 }
 
 void bb_slot_free(const struct bb_arena *arena, uint32_t slot)

@@ -30,6 +30,9 @@ uint32_t bb_slot_claim(const struct bb_arena *arena, const struct bb_who *who,
 bool bb_slot_read(const struct bb_arena *arena, uint32_t slot, struct bb_who *who,
                   uint32_t *pid_namespace);
 
+/* Marks every thread of the process as exited, for a flusher that cannot ask the kernel. */
+void bb_slots_retire(const struct bb_arena *arena, uint32_t process_serial);
+
 void bb_slot_free(const struct bb_arena *arena, uint32_t slot);
 
 /* A run of one thread's drops. The thread reports it before its next event; the flusher does so for

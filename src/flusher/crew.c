@@ -69,6 +69,7 @@ static int gather(struct bb_drainer *first, struct bb_hand *hand)
     struct bb_drainer *other = &hand->drainer;
     first->drops_reported += other->drops_reported;
     first->corrupt += other->corrupt;
+    first->untyped += other->untyped;
     first->writers |= other->writers;
     first->last_ns = BB_MAX(first->last_ns, other->last_ns);
     first->scribe->events += other->scribe->events;

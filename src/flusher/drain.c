@@ -85,7 +85,12 @@ static __attribute__((noinline)) int take_full(const struct walk *walk, uint32_t
     if (!is_full(tag))
         return -EBADMSG;
     memcpy(words, record + BB_RECORD_FRONT_BYTES, bb_tag_bytes(tag) - BB_RECORD_FRONT_BYTES);
-    BB_TRY(bb_scribe_unpack(drainer->scribe, tag, words, &type));
+    int result = bb_scribe_unpack(drainer->scribe, tag, words, &type);
+    if (result == -ENOENT) {
+        drainer->untyped++;
+        return bb_scribe_lost(drainer->scribe, walk->who, time_ns, 1, BOBBIN_LOST_NO_SLOT, 0);
+    }
+    BB_TRY(result);
     if (kind == BOBBIN_KIND_LOST) {
         union bobbin_value *values = drainer->scribe->unpacked.values;
         values[BB_LOST_DURATION].i64 =

@@ -25,6 +25,7 @@ struct bb_drainer {
     struct bb_notes notes;
     uint64_t drops_reported;
     uint64_t corrupt;
+    uint64_t untyped; /* events whose schema did not fit the dictionary */
     int64_t last_ns;
     uint32_t writers;
 };

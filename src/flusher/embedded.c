@@ -25,6 +25,7 @@ struct bb_embedded {
     struct bb_arena *arena;
     pthread_t companion;
     pid_t companion_tid;
+    bool joined;
     sem_t started;
     int result; /* of the start */
     char message[1024];
@@ -156,16 +157,22 @@ struct bb_arena *bb_embedded_arena(const struct bb_embedded *embedded)
     return embedded->arena;
 }
 
-int bb_embedded_stop(struct bb_embedded *embedded)
+int bb_embedded_finish(struct bb_embedded *embedded)
 {
     int result = bb_remote_stop(embedded->arena, embedded->arena->geometry->pid_namespace);
-    if (pthread_equal(pthread_self(), embedded->companion)) /* it is running the exit handlers */
+    /* The companion may be the caller, running the exit handlers. */
+    if (result == -ETIMEDOUT || embedded->joined ||
+        pthread_equal(pthread_self(), embedded->companion))
         return result;
-    if (result == -ETIMEDOUT) {
-        pthread_detach(embedded->companion);
-        return result;
-    }
     pthread_join(embedded->companion, NULL);
-    free(embedded);
+    embedded->joined = true;
     return result;
+}
+
+void bb_embedded_free(struct bb_embedded *embedded)
+{
+    if (embedded->joined)
+        free(embedded);
+    else
+        pthread_detach(embedded->companion);
 }

@@ -60,7 +60,7 @@ static int open_file(struct bb_flusher *flusher)
 {
     const struct bb_commit *commit = &flusher->commit;
     flusher->chunk_open = false;
-    flusher->file_began_ns = commit->timeline.ns;
+    flusher->file_began_ns = bb_now_ns() + commit->timeline.offset_ns;
     return bb_store_open(&flusher->store, flusher->arena->geometry->uuid, commit->file_index,
                          commit->file_bytes);
 }
@@ -85,6 +85,18 @@ int bb_flusher_ready_file(struct bb_flusher *flusher)
     return flusher->commit.file_bytes ? 0 : write_front(flusher);
 }
 
+/* A write has failed. Rotation may be what clears the fault, so it must not wait for a success. */
+void bb_flusher_make_room(struct bb_flusher *flusher, int error)
+{
+    struct bb_store *store = &flusher->store;
+    if (!store->rotating || !store->file.is_open || flusher->recovering)
+        return;
+    bb_store_prune(store, store->file.size_bytes);
+    bool has_events = flusher->commit.file_bytes > flusher->file_front_bytes;
+    if (has_events && (error == -EFBIG || bb_flusher_file_is_due(flusher)))
+        bb_flusher_seal(flusher, false);
+}
+
 bool bb_flusher_file_is_due(const struct bb_flusher *flusher)
 {
     const struct bb_store *store = &flusher->store;
@@ -92,8 +104,8 @@ bool bb_flusher_file_is_due(const struct bb_flusher *flusher)
     if (!store->rotating || !store->file.is_open || !commit->file_bytes)
         return false;
     return commit->file_bytes - flusher->file_front_bytes >= store->file_limit_bytes ||
-           (store->keep_ns &&
-            commit->timeline.ns - flusher->file_began_ns >= store->keep_ns / FILES_PER_AGE);
+           (store->keep_ns && bb_now_ns() + commit->timeline.offset_ns - flusher->file_began_ns >=
+                                  store->keep_ns / FILES_PER_AGE);
 }
 
 int bb_flusher_seal(struct bb_flusher *flusher, bool last)

@@ -1,8 +1,10 @@
 /* The flusher's life: opening, the loop, and the end. */
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "arena/commit.h"
+#include "arena/geometry.h"
 #include "arena/signals.h"
 
 #include "base/system.h"
@@ -81,9 +83,10 @@ static void open_kernel(struct bb_flusher *flusher)
 static void sign_arena(const struct bb_flusher *flusher)
 {
     struct bb_arena_header *header = flusher->arena->header;
+    futimens(flusher->lock_fd, NULL); /* a dead arena's age counts from its last sign of life */
     atomic_store(&header->flusher_tid, gettid());
     atomic_store(&header->flusher_pid, getpid());
-    if (memcmp(&header->geometry, flusher->arena->geometry, sizeof header->geometry) != 0)
+    if (!bb_geometry_is_valid(&header->geometry))
         memcpy(&header->geometry, flusher->arena->geometry, sizeof header->geometry);
 }
 
@@ -251,8 +254,10 @@ static int step(struct bb_flusher *flusher, enum bb_pass_kind kind)
         error = bb_flusher_seal(flusher, false);
         error = error < 0 ? error : bb_flusher_ready_file(flusher);
     }
-    if (error < 0)
+    if (error < 0) {
         bb_flusher_report(flusher, error);
+        bb_flusher_make_room(flusher, error);
+    }
     if (atomic_load_explicit(&header->output_error, memory_order_relaxed) != error)
         atomic_store(&header->output_error, error);
     bb_pass_announce(flusher->arena);
@@ -264,8 +269,6 @@ static void rest(struct bb_flusher *flusher, int outcome)
     if (outcome < 0) {
         /* Full rings ring the bell without end, and trying again at once would not help. */
         nanosleep(&(struct timespec){.tv_nsec = CHORES_EVERY_NS}, NULL);
-    } else if (outcome != BB_PASS_BEHIND && bb_arena_warm(flusher->arena, &flusher->warmed_bytes)) {
-        bb_bell_rest(flusher->arena, BB_BELL_NAPPING, BB_MS);
     } else if (outcome == BB_PASS_BUSY) {
         /* While events flow, a timer wakes us, and writers are spared the system call. */
         bb_bell_rest(flusher->arena, BB_BELL_NAPPING, BB_MIN(NAP_NS, flusher->rest_ms * BB_MS));
@@ -282,6 +285,8 @@ void bb_flusher_run(struct bb_flusher *flusher)
             return;
         int outcome = step(flusher, BB_PASS_USUAL);
         tend_trigger(flusher, false);
+        if (outcome > BB_PASS_QUIET)
+            bb_arena_warm(flusher->arena, &flusher->warmed_bytes);
         rest(flusher, outcome);
     }
 }

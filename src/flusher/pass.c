@@ -143,6 +143,7 @@ static int encode(struct bb_flusher *flusher, const struct backlog *backlog, boo
     memcpy(next->tails, flusher->pass.tails, flusher->arena->ring_count * sizeof *next->tails);
     next->drops_reported += drainer->drops_reported;
     next->lost[BOBBIN_LOST_CORRUPT] += drainer->corrupt;
+    next->lost[BOBBIN_LOST_NO_SLOT] += drainer->untyped;
     next->writers |= drainer->writers;
     next->timeline.ticks = flusher->pass.horizon_ticks;
     next->timeline.ns = flusher->pass.horizon_ns;

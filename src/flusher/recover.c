@@ -17,7 +17,7 @@ enum { WAITING_SECONDS = 3600, MOST_WAITING = 8, UNBORN_SECONDS = 60 };
 
 struct found_arena {
     char path[BB_ARENA_PATH_BYTES];
-    time_t made;
+    time_t touched;
 };
 
 struct found_arenas {
@@ -28,8 +28,8 @@ struct found_arenas {
 
 static int newest_first(const void *left, const void *right)
 {
-    time_t a = ((const struct found_arena *)left)->made;
-    time_t b = ((const struct found_arena *)right)->made;
+    time_t a = ((const struct found_arena *)left)->touched;
+    time_t b = ((const struct found_arena *)right)->touched;
     return (a < b) - (a > b);
 }
 
@@ -50,7 +50,7 @@ static struct found_arenas list_arenas(void)
         if (lstat(arena.path, &status) != 0 || !S_ISREG(status.st_mode) ||
             status.st_uid != geteuid())
             continue;
-        arena.made = status.st_mtime;
+        arena.touched = status.st_mtime;
         if (bb_vector_push(&found, arena) < 0)
             break;
     }
@@ -82,22 +82,36 @@ static bool is_in_our_view(const struct bb_arena *arena)
     return arena->geometry->mount_namespace == bb_mount_namespace();
 }
 
-/* A restarted container has a new mount namespace, so the trace's own UUID is asked too. */
-static bool writes_to(const struct bb_arena *arena, const char *path)
+static bool holds_recording(const struct bb_arena *arena, const char *path)
 {
     struct bb_commit commit;
     uint8_t uuid[16];
     char file[PATH_MAX];
-    if (strcmp(arena->geometry->output, path) != 0)
-        return false;
-    if (is_in_our_view(arena))
-        return true;
     if (arena->geometry->rotating && bb_commit_read(arena, &commit)) {
         bb_folder_path(path, commit.file_index - !commit.file_bytes, file);
         path = file;
     }
     return bb_trace_identify(path, uuid) == 0 &&
            memcmp(uuid, arena->geometry->uuid, sizeof uuid) == 0;
+}
+
+/* A restarted container has a new mount namespace, so the trace's own UUID is asked too. */
+static bool writes_to(const struct bb_arena *arena, const char *path)
+{
+    return strcmp(arena->geometry->output, path) == 0 &&
+           (is_in_our_view(arena) || holds_recording(arena, path));
+}
+
+/* A copy or a snapshot has the UUID as well, but the arena belongs to the original. */
+static bool is_copy(const struct bb_trace_place *place)
+{
+    struct bb_arena *arena;
+    if (bb_arena_join(place->arena_path, &arena) < 0)
+        return false;
+    const char *output = arena->geometry->output;
+    bool copy = strcmp(output, place->path) != 0 && holds_recording(arena, output);
+    bb_arena_close(arena);
+    return copy;
 }
 
 static void find_arena_by_output(struct bb_trace_place *place)
@@ -137,7 +151,7 @@ int bb_trace_locate(const char *path, struct bb_trace_place *place)
     }
     BB_TRY(result);
     bb_arena_path(uuid, place->arena_path);
-    if (lstat(place->arena_path, &status) != 0)
+    if (lstat(place->arena_path, &status) != 0 || is_copy(place))
         place->arena_path[0] = '\0';
     return 0;
 }
@@ -166,7 +180,7 @@ static bool clear_away(const struct found_arena *found, int lock_fd, const char 
 {
     struct bb_arena *arena = NULL;
     if (bb_arena_join(found->path, &arena) < 0) { /* damaged, of another version, or being made */
-        if (overdue && time(NULL) - found->made > UNBORN_SECONDS)
+        if (overdue && time(NULL) - found->touched > UNBORN_SECONDS)
             unlink(found->path);
         close(lock_fd);
         return true;
@@ -176,13 +190,12 @@ static bool clear_away(const struct found_arena *found, int lock_fd, const char 
     bool finishes = has_trace && (writes_to(arena, path) || (overdue && writes_to(arena, output)));
     int result =
         finishes ? finish_from(arena, lock_fd, output, arena->geometry->rotating) : close(lock_fd);
-    /* If the disk is full, say, the arena keeps the events until there is room. */
-    bool useless = finishes ? result == -EEXIST || result == -EBADMSG
-                            : overdue || (!has_trace && is_in_our_view(arena));
+    /* Otherwise the arena waits: the disk may be full, or the trace may only have been moved. */
+    bool useless = result == -EBADMSG || (overdue && (!finishes || result == -EEXIST));
     if (useless)
         unlink(found->path);
     bb_arena_close(arena);
-    return !finishes && !useless;
+    return !useless && !(finishes && result == 0);
 }
 
 void bb_recover_predecessors(const char *path)
@@ -193,7 +206,7 @@ void bb_recover_predecessors(const char *path)
         struct stat status;
         /* One that is being made is locked before it has a size, and must be left to take its lock.
          */
-        bool old = time(NULL) - found.items[i].made > WAITING_SECONDS;
+        bool old = time(NULL) - found.items[i].touched > WAITING_SECONDS;
         if (stat(found.items[i].path, &status) != 0 || (status.st_size == 0 && !old))
             continue;
         int lock_fd = bb_arena_lock(found.items[i].path);

@@ -19,7 +19,7 @@ int bb_trace_locate(const char *path, struct bb_trace_place *place);
 int bb_recover(const struct bb_trace_place *place, uint64_t *event_count);
 
 /* Before a new recording: finishes the traces that dead flushers were writing to this path, and
- * clears away other dead arenas that are old, many, or have no trace. */
+ * clears away other dead arenas that are old or many. */
 void bb_recover_predecessors(const char *path);
 
 #endif

@@ -110,10 +110,7 @@ size_t bb_remote_other_writers(const struct bb_arena *arena)
     for (uint32_t slot = 0; slot < BB_MAX_THREADS; slot++) {
         struct bb_who who;
         uint32_t pid_namespace;
-        if (atomic_load_explicit(&arena->header->slots_taken[slot / 64], memory_order_relaxed) >>
-                    slot % 64 &
-                1 &&
-            bb_slot_read(arena, slot, &who, &pid_namespace))
+        if (bb_slot_read(arena, slot, &who, &pid_namespace))
             count += who.pid != self && !atomic_load(&arena->slots[slot].exited) &&
                      pid_namespace == arena->geometry->pid_namespace && is_alive(&who);
     }

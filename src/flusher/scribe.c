@@ -129,7 +129,7 @@ static int find_user_type(struct bb_scribe *scribe, uint64_t key,
     if (!schema) {
         if (bb_dictionary_get(scribe->arena, key, &scribe->entry) < 0 ||
             !(schema = bb_schema_inflate(scribe->entry.items, scribe->entry.count)))
-            return -EBADMSG;
+            return -ENOENT;
         if (bb_map_put_pointer(&scribe->schemas, key, 0, schema) < 0) {
             free(schema);
             return -ENOMEM;

@@ -76,7 +76,8 @@ BB_ALWAYS_INLINE int bb_scribe_plain(struct bb_scribe *scribe, uint32_t tag, uin
     return bobbin_encode(scribe->encoder, layout->type, thread, time_ns, values, 0);
 }
 
-/* Reads a full record into scribe->unpacked, and gives its type. -EBADMSG: it is damaged. */
+/* Reads a full record into scribe->unpacked, and gives its type. -EBADMSG: it is damaged. -ENOENT:
+ * its schema is not in the dictionary. */
 int bb_scribe_unpack(struct bb_scribe *scribe, uint32_t tag, const uint64_t *words, uint32_t *type);
 
 /* Encodes what was just unpacked. */

@@ -1,5 +1,6 @@
-/* A store to a mapping that the file system cannot back is SIGBUS. So space is allocated before it
- * is mapped, and pages are faulted in by a call that can fail before they are stored to. */
+/* A store to a mapping that the file system cannot back is SIGBUS, and anybody can truncate a file
+ * at any moment. So space is allocated before it is mapped, and the kernel does the copying into
+ * the window: it fails where a store would fault. */
 #include "flusher/sink.h"
 
 #include <fcntl.h>
@@ -7,6 +8,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum { FRONT_BYTES = 4096 };
@@ -37,6 +39,22 @@ int bb_trace_identify(const char *path, uint8_t uuid[16])
     return result;
 }
 
+int bb_trace_scan(const char *path, struct bb_framing *framing)
+{
+    struct stat status;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return bb_fail_errno("cannot open %s", path);
+    size_t size_bytes = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
+    void *bytes = mmap(NULL, size_bytes, PROT_READ, MAP_PRIVATE, fd, 0);
+    close(fd);
+    if (bytes == MAP_FAILED)
+        return bb_fail(ENODATA, "%s is empty", path);
+    int result = bb_framing_scan(bytes, size_bytes, framing);
+    munmap(bytes, size_bytes);
+    return result;
+}
+
 static int claim(int fd, const char *path, const uint8_t uuid[16], uint64_t size_bytes,
                  struct stat *status)
 {
@@ -49,7 +67,8 @@ static int claim(int fd, const char *path, const uint8_t uuid[16], uint64_t size
     if (result != -ENODATA && (result < 0 || memcmp(found, uuid, sizeof found) != 0))
         return bb_fail(EEXIST, "something else has taken the place of %s", path);
     if ((uint64_t)status->st_size < size_bytes)
-        return bb_fail(ENOENT, "%s has been cut short", path);
+        return bb_fail(result == -ENODATA ? ENOENT : EEXIST,
+                       "%s is shorter than its recording left it", path);
     if ((uint64_t)status->st_size > size_bytes && ftruncate(fd, (off_t)size_bytes) != 0)
         return bb_fail_errno("cannot write to %s", path);
     return 0;
@@ -122,15 +141,14 @@ static bool append_mapped(struct bb_sink *file, const void *bytes, size_t size_b
     if (file->unmappable || ((!file->window || end > file->window_offset + file->window_bytes) &&
                              !move_window(file, end + step_bytes)))
         return false;
-    uint64_t first_page = page_start(file->size_bytes);
-    if (madvise(file->window + (first_page - file->window_offset), end - first_page,
-                MADV_POPULATE_WRITE) != 0) {
-        file->unmappable = errno == EINVAL;
-        unmap(file);
-        return false;
-    }
-    memcpy(file->window + (file->size_bytes - file->window_offset), bytes, size_bytes);
-    return true;
+    struct iovec from = {(void *)bytes, size_bytes};
+    struct iovec to = {file->window + (file->size_bytes - file->window_offset), size_bytes};
+    ssize_t copied = process_vm_writev(gettid(), &from, 1, &to, 1, 0);
+    if (copied == (ssize_t)size_bytes)
+        return true;
+    file->unmappable = copied < 0 && errno != EFAULT;
+    unmap(file);
+    return false;
 }
 
 int bb_sink_append(struct bb_sink *file, const void *bytes, size_t size_bytes, uint64_t step_bytes)

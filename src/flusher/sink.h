@@ -23,7 +23,8 @@ struct bb_sink {
 };
 
 /* Opens or creates the file, locks it, and cuts it to size_bytes. Fails with -EEXIST, touching
- * nothing, if it holds anything but a trace of this recording; and with -ENOENT if it is shorter.
+ * nothing, if it holds anything but that much of this recording; and with -ENOENT if it is gone or
+ * emptied.
  */
 int bb_sink_open(struct bb_sink *file, const char *path, const uint8_t uuid[16],
                  uint64_t size_bytes);
@@ -46,5 +47,8 @@ void bb_sink_close(struct bb_sink *file);
 /* Reads the UUID of the trace that a file begins with. Fails with -ENODATA if the file is empty or
  * starts with zeros, and with -EBADMSG if it is anything else. */
 int bb_trace_identify(const char *path, uint8_t uuid[16]);
+
+/* Reads a file's framing. */
+int bb_trace_scan(const char *path, struct bb_framing *framing);
 
 #endif

@@ -49,6 +49,14 @@ static int copy_file(struct job *job, const char *path, uint64_t size_bytes)
     return result;
 }
 
+/* A file whose writer died, and that was never recovered, ends in preallocated zeros. */
+static uint64_t whole_bytes(const char *path)
+{
+    struct bb_framing framing;
+    return bb_trace_scan(path, &framing) == 0 && !framing.finished ? framing.whole_bytes
+                                                                   : UINT64_MAX;
+}
+
 static int copy_files(struct job *job, uint64_t last_index, uint64_t last_bytes)
 {
     if (!job->rotating)
@@ -61,9 +69,10 @@ static int copy_files(struct job *job, uint64_t last_index, uint64_t last_bytes)
         const struct bb_numbered_file *file = &listing.items[i];
         char path[PATH_MAX];
         bb_folder_path(job->source, file->index, path);
-        if (file->modified_ns >= job->since_ns || file->index == last_index ||
-            i + 1 == listing.count)
-            result = copy_file(job, path, file->index == last_index ? last_bytes : UINT64_MAX);
+        if (file->index == last_index)
+            result = copy_file(job, path, last_bytes);
+        else if (file->modified_ns >= job->since_ns || i + 1 == listing.count)
+            result = copy_file(job, path, whole_bytes(path));
     }
     bb_vector_free(&listing);
     return result;

@@ -81,6 +81,7 @@ int bb_flusher_commit(struct bb_flusher *flusher);
 /* files.c: makes sure that a file is open and sound, and ends one. */
 int bb_flusher_ready_file(struct bb_flusher *flusher);
 int bb_flusher_seal(struct bb_flusher *flusher, bool last);
+void bb_flusher_make_room(struct bb_flusher *flusher, int error);
 bool bb_flusher_file_is_due(const struct bb_flusher *flusher);
 
 /* ledger.c: the flusher's own events, of losses, ends, clocks and the kernel. */

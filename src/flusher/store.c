@@ -121,7 +121,7 @@ int bb_store_prepare(struct bb_store *store, uint64_t *index)
     return bb_folder_next_index(store->path, index);
 }
 
-static void prune(struct bb_store *store, uint64_t current_bytes)
+void bb_store_prune(struct bb_store *store, uint64_t current_bytes)
 {
     struct bb_budget budget = {
         .size_bytes = store->keep_bytes - BB_MIN(current_bytes, store->keep_bytes),
@@ -140,7 +140,7 @@ int bb_store_open(struct bb_store *store, const uint8_t uuid[16], uint64_t index
     store->index = index;
     bb_folder_path(store->path, index, path);
     BB_TRY(lock_folder(store));
-    prune(store, size_bytes);
+    bb_store_prune(store, size_bytes);
     return bb_sink_open(&store->file, path, uuid, size_bytes);
 }
 
@@ -148,7 +148,7 @@ int bb_store_append(struct bb_store *store, const void *bytes, size_t size_bytes
 {
     uint64_t current_bytes = store->file.size_bytes + size_bytes + store->step_bytes;
     if (store->sealed_bytes && store->sealed_bytes + current_bytes > store->keep_bytes)
-        prune(store, current_bytes);
+        bb_store_prune(store, current_bytes);
     return bb_sink_append(&store->file, bytes, size_bytes, store->step_bytes);
 }
 

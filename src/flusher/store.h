@@ -37,6 +37,9 @@ int bb_store_prepare(struct bb_store *store, uint64_t *index);
 int bb_store_open(struct bb_store *store, const uint8_t uuid[16], uint64_t index,
                   uint64_t size_bytes);
 
+/* Removes the earlier files that the budget has no room for beside the current one. */
+void bb_store_prune(struct bb_store *store, uint64_t current_bytes);
+
 /* Removes old files first, if the budget calls for that. */
 int bb_store_append(struct bb_store *store, const void *bytes, size_t size_bytes);
 

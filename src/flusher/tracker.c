@@ -37,15 +37,6 @@ static void *add(struct bb_tracker *tracker, struct bb_map *map, uint64_t key, u
     return NULL;
 }
 
-static void *add_limited(struct bb_tracker *tracker, struct bb_map *map, const struct bb_note *note,
-                         size_t size_bytes)
-{
-    if (tracker->tasks.count + tracker->asyncs.count < tracker->limit)
-        return add(tracker, map, note->subject, note->who.process_serial, size_bytes);
-    tracker->untracked++;
-    return NULL;
-}
-
 static void task_free(void *address)
 {
     struct bb_tracked_task *task = address;
@@ -78,6 +69,43 @@ static void forget_process(struct bb_map *map, uint32_t process_serial, void (*r
     for (size_t at = 0; at < map->capacity && map->count; at++)
         while (map->entries[at].value && map->entries[at].subkey == process_serial)
             forget(map, map->entries[at].key, process_serial, release);
+}
+
+static int64_t last_seen_ns(const void *thing, bool is_task)
+{
+    const struct bb_tracked_task *task = thing;
+    if (!is_task)
+        return ((const struct bb_note *)thing)->time_ns;
+    return task->running_since_ns ? INT64_MAX
+                                  : BB_MAX(task->spawn.time_ns, task->last_poll_end.time_ns);
+}
+
+/* What has not stirred since the latest gap may have ended in it, and gives way when room is short.
+ */
+static void evict_doubtful(struct bb_tracker *tracker)
+{
+    struct bb_map *maps[] = {&tracker->tasks, &tracker->asyncs};
+    for (size_t i = 0; tracker->gap_ns && i < BB_COUNT(maps); i++) {
+        for (size_t at = 0; at < maps[i]->capacity;) {
+            const struct bb_map_entry *entry = &maps[i]->entries[at];
+            if (entry->value && last_seen_ns(entry->pointer, i == 0) <= tracker->gap_ns)
+                forget(maps[i], entry->key, entry->subkey, i == 0 ? task_free : async_free);
+            else
+                at++;
+        }
+    }
+    tracker->gap_ns = 0;
+}
+
+static void *add_limited(struct bb_tracker *tracker, struct bb_map *map, const struct bb_note *note,
+                         size_t size_bytes)
+{
+    if (tracker->tasks.count + tracker->asyncs.count >= tracker->limit)
+        evict_doubtful(tracker);
+    if (tracker->tasks.count + tracker->asyncs.count < tracker->limit)
+        return add(tracker, map, note->subject, note->who.process_serial, size_bytes);
+    tracker->untracked++;
+    return NULL;
 }
 
 static void process_release(struct bb_tracker *tracker, struct bb_tracked_process *process)
@@ -358,10 +386,13 @@ void bb_tracker_absorb(struct bb_tracker *tracker, struct bb_notes *notes)
     bb_notes_sort(notes, &tracker->spare); /* with no memory for that, a near order must do */
     for (size_t i = 0; i < notes->count; i++) {
         struct bb_note *note = &notes->items[i];
+        uint32_t kind = bb_tag_kind(note->tag);
+        if (kind == BOBBIN_KIND_LOST || kind == BOBBIN_KIND_RESUME)
+            tracker->gap_ns = note->time_ns;
         struct bb_tracked_thread *thread = note->who.serial ? thread_of(tracker, &note->who) : NULL;
         if (thread) {
             apply(tracker, thread, note);
-        } else if (bb_tag_kind(note->tag) == BOBBIN_KIND_LOST) {
+        } else if (kind == BOBBIN_KIND_LOST) {
             reset_threads(tracker, NULL);
             keep(&tracker->loss, note);
         }

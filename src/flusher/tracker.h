@@ -17,6 +17,7 @@ struct bb_tracker {
     struct bb_map threads;
     struct bb_map tasks;
     struct bb_map asyncs;
+    int64_t gap_ns;      /* of the latest loss or pause, until what it left in doubt is evicted */
     struct bb_note loss; /* the latest */
     struct bb_notes spare;
 };

@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include "arena/signals.h"
+#include "arena/threads.h"
 #include "flusher/daemon.h"
 #include "flusher/embedded.h"
 #include "flusher/remote.h"
 #include "flusher/settings.h"
 #include "flusher/snapshot.h"
+#include "flusher/threads.h"
 #include "record/writer.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -41,7 +43,12 @@ static int leave(struct entry_state state, int result)
 static int run_locked(int (*action)(const void *), const void *argument)
 {
     struct entry_state state = enter();
-    pthread_mutex_lock(&lock);
+    /* A stop holds the lock while it waits for the callback, which so must not wait for the lock.
+     */
+    if (!bb_thread_is_ours())
+        pthread_mutex_lock(&lock);
+    else if (pthread_mutex_trylock(&lock) != 0)
+        return leave(state, bb_fail(EBUSY, "the recording is being started or stopped"));
     int result = action(argument);
     pthread_mutex_unlock(&lock);
     return leave(state, result);
@@ -119,11 +126,17 @@ static int join_from_environment(const void *unused)
     return path && *path ? join(path) : 0;
 }
 
-static int stop_own(struct bb_session *session)
+static int finish_own(struct bb_session *session)
 {
     bb_record_modules();
     bb_session_leave(session);
-    int result = bb_embedded_stop(session->embedded);
+    return bb_embedded_finish(session->embedded);
+}
+
+static int stop_own(struct bb_session *session)
+{
+    int result = finish_own(session);
+    bb_embedded_free(session->embedded);
     end(session, result != -ETIMEDOUT);
     return result;
 }
@@ -145,7 +158,8 @@ static int start(const void *config)
     BB_TRY(bb_settings_resolve(config, &settings));
     BB_TRY(bb_embedded_start(&settings, &embedded));
     if (bb_session_prepare(bb_embedded_arena(embedded), &session) < 0) {
-        bb_embedded_stop(embedded);
+        bb_embedded_finish(embedded);
+        bb_embedded_free(embedded);
         return bb_fail_memory();
     }
     session->embedded = embedded;
@@ -188,7 +202,7 @@ int bobbin_stop(void)
     return run_locked(stop, NULL);
 }
 
-static int snapshot(const void *path)
+static int snapshot(const char *path)
 {
     struct bb_session *session = running();
     if (!path)
@@ -198,7 +212,8 @@ static int snapshot(const void *path)
 
 int bobbin_snapshot(const char *path)
 {
-    return run_locked(snapshot, path);
+    struct entry_state state = enter();
+    return leave(state, snapshot(path));
 }
 
 static int set_paused(const void *paused)
@@ -284,11 +299,14 @@ __attribute__((destructor(101))) static void at_exit(void)
     struct timespec deadline = {.tv_sec = time(NULL) + BB_PATIENCE_NS / BB_SECOND};
     if (session && !is_ours(session)) {
         bb_identity_retire();
+        if (session->pid_namespace != session->arena->geometry->pid_namespace)
+            bb_slots_retire(session->arena, (uint32_t)(session->process >> 32));
         if (session->arena->geometry->launcher_pid == getpid())
             bb_remote_stop_if_alone(session->arena, session->pid_namespace);
     } else if (session && bb_local.busy == 1 && pthread_mutex_timedlock(&lock, &deadline) == 0) {
         /* Where exit has interrupted a control call, the trace is left to recovery. */
-        stop(NULL);
+        if (unended() == session)
+            finish_own(session);
         pthread_mutex_unlock(&lock);
     }
     bb_identity_tear_down();

@@ -57,7 +57,10 @@ void bb_record(enum bobbin_kind kind, const union bobbin_value *values, uint64_t
         draft.values = timed;
         draft.present |= BB_HAS(field);
     }
-    if (bobbin_recording())
+    /* These are said once, so a pause must not swallow them. */
+    const uint64_t lasting = BB_HAS(BOBBIN_KIND_THREAD_NAME) | BB_HAS(BOBBIN_KIND_PROCESS_START) |
+                             BB_HAS(BOBBIN_KIND_PROCESS_NAME) | BB_HAS(BOBBIN_KIND_MODULE);
+    if (bobbin_recording() || lasting & BB_HAS(kind))
         bb_write_draft(&draft);
 }
 

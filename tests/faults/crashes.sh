@@ -29,8 +29,32 @@ test_readers_name_recover_and_it_completes_the_trace_once() {
 test_a_trace_that_was_moved_is_still_recovered() {
     exits 137 subject killed
     mv trace.bobbin moved.bobbin
+    exits 0 subject ends_well
     exits 0 bobbin recover moved.bobbin
     whole moved.bobbin 1000
+}
+
+test_recovering_a_copy_changes_neither_it_nor_the_original() {
+    exits 137 subject killed
+    exits 0 bobbin snapshot trace.bobbin saved.bobbin
+    head -c 100 trace.bobbin >short.bobbin
+    cat saved.bobbin short.bobbin >before
+    exits 0 bobbin recover saved.bobbin
+    exits 1 bobbin recover short.bobbin
+    cat saved.bobbin short.bobbin | cmp - before
+    exits 0 bobbin recover trace.bobbin
+    whole trace.bobbin 1000
+}
+
+test_a_snapshot_is_sound_though_an_earlier_file_was_never_recovered() {
+    export BOBBIN_KEEP=1M
+    exits 137 subject killed
+    rm "$(arenas)"
+    exits 0 subject ends_well
+    exits 0 bobbin snapshot trace.bobbin saved.bobbin
+    bobbin verify saved.bobbin >out 2>&1 || true
+    if grep -i damage out; then exit 1; fi
+    [ "$(count saved.bobbin wake)" -ge 1000 ]
 }
 
 test_recover_says_why_it_cannot() {
@@ -70,7 +94,6 @@ test_dead_arenas_do_not_pile_up() {
         for i in {1..12}; do BOBBIN_OUTPUT=$i.bobbin subject killed; done
         ls /dev/shm | wc -l >piled
         for i in {1..12}; do bobbin recover $i.bobbin; done
-        BOBBIN_OUTPUT=gone.bobbin subject killed; rm gone.bobbin; subject ends_well
         ls /dev/shm | wc -l >left' >log 2>&1
     equal "$(cat piled) $(cat left)" "9 0"
     for i in {1..12}; do whole "$i.bobbin" 1000; done

@@ -132,7 +132,7 @@ int main(int argc, char **argv)
     REQUIRE(argc == 3);
     thread_count = strtoull(argv[1], NULL, 10);
     events_each = strtoull(argv[2], NULL, 10);
-    REQUIRE(thread_count <= MAX_THREADS && bobbin_start(NULL) == 0);
+    REQUIRE(thread_count > 0 && thread_count <= MAX_THREADS && bobbin_start(NULL) == 0);
     bobbin_instant(0); /* so that the process's own first events stand on this thread */
     REQUIRE(bobbin_flush() == 0);
     struct bobbin_status before = {.size = sizeof before};

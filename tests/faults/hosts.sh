@@ -12,6 +12,14 @@ test_a_normal_exit_stops_the_recording() {
     whole trace.bobbin 1000
 }
 
+test_exit_from_a_handler_that_interrupted_malloc_does_not_hang() {
+    [ -z "${SANITIZED:-}" ] || skip "the sanitizer's own exit allocates"
+    for _ in {1..8}; do
+        exits 0 timeout 60 subject exits_inside_malloc
+        whole trace.bobbin 1000
+    done
+}
+
 test_the_process_ends_after_main_calls_pthread_exit() {
     exits 0 timeout 60 subject main_exits_first
     equal "$(cat out)" goodbye

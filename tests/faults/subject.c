@@ -51,6 +51,19 @@ static void forgets_to_stop(void)
     exit(0);
 }
 
+static void exit_now(int number)
+{
+    exit(number - SIGALRM); /* NOLINT(bugprone-signal-handler): as real programs do */
+}
+
+static void exits_inside_malloc(void)
+{
+    signal(SIGALRM, exit_now);
+    ualarm(5000, 0);
+    for (void *volatile block;; free(block))
+        block = malloc(100000);
+}
+
 static void say_goodbye(void)
 {
     printf("goodbye\n");
@@ -184,11 +197,22 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*meet)(void);
-    } fates[] = {FATE(killed),         FATE(segfaults),       FATE(abort),
-                 FATE(exits_at_once),  FATE(forgets_to_stop), FATE(main_exits_first),
-                 FATE(pauses),         FATE(stops_itself),    FATE(floods_then_pauses),
-                 FATE(becomes_daemon), FATE(forks_and_execs), FATE(clock_steps_back),
-                 FATE(reuses_a_tid),   FATE(is_stepped),      FATE(ends_well)};
+    } fates[] = {FATE(killed),
+                 FATE(segfaults),
+                 FATE(abort),
+                 FATE(exits_at_once),
+                 FATE(forgets_to_stop),
+                 FATE(exits_inside_malloc),
+                 FATE(main_exits_first),
+                 FATE(pauses),
+                 FATE(stops_itself),
+                 FATE(floods_then_pauses),
+                 FATE(becomes_daemon),
+                 FATE(forks_and_execs),
+                 FATE(clock_steps_back),
+                 FATE(reuses_a_tid),
+                 FATE(is_stepped),
+                 FATE(ends_well)};
     size_t fate = 0;
     while (argc == 2 && fate < BB_COUNT(fates) && strcmp(fates[fate].name, argv[1]) != 0)
         fate++;

@@ -247,3 +247,27 @@ TEST_ROUNDS(random_scribbles_on_the_arena_never_harm_the_program, 8)
     ck_assert(!bobbin_recording());
     AWAIT(!summary_of(TRACE)->warned);
 }
+
+TEST(rotation_goes_on_under_a_limit_on_file_size)
+{
+    limit_file_size(100 * BB_KIB);
+    START(.keep_bytes = 64 * BB_MIB, .ring_size_bytes = 65536);
+    for (int i = 0; i < 40; i++) {
+        emit_polls(1000);
+        AWAIT(bobbin_flush() == 0);
+    }
+    ck_assert_uint_eq(poll_events(stop_and_read()), 80000);
+}
+
+TEST(events_whose_schema_did_not_fit_are_counted_exactly)
+{
+    const struct bobbin_type *type;
+    START();
+    bb_session()->arena->header->dictionary_used_bytes = BB_DICTIONARY_BYTES;
+    ASSERT_OK(bobbin_type_register(
+        &(struct bobbin_schema){.size = sizeof(struct bobbin_schema), .name = "late"}, &type));
+    bobbin_emit(type, NULL, 0);
+    bobbin_instant(BOBBIN_STR("late too"));
+    ck_assert_str_eq(stop_and_read()->text, "lost 1 2; instant ?; ");
+    ck_assert(status_now().lost == 1 && status_now().names_lost >= 2);
+}

@@ -157,3 +157,29 @@ TEST(a_trigger_saves_what_follows_it_even_if_the_recording_stops_first)
     stop_and_read();
     ck_assert_str_eq(summary_of(FIRST_SNAPSHOT)->text, "trigger timeout; instant after; ");
 }
+
+static void call_back_in(void *calls, const char *path)
+{
+    (void)path;
+    *(int *)calls += bobbin_snapshot("saved.bobbin") == -ESRCH && bobbin_pause() < 0;
+}
+
+TEST(the_callback_may_call_in_while_the_recording_stops)
+{
+    int calls = 0;
+    START(.on_sealed = call_back_in, .context = &calls);
+    stop_and_read();
+    ck_assert_int_eq(calls, 1);
+}
+
+TEST(tasks_that_ended_unseen_give_way_to_new_ones)
+{
+    START(.keep_bytes = BUDGET, .on_full = BOBBIN_ON_FULL_WAIT);
+    for (uint64_t task = 1; task <= 1000; task++)
+        bobbin_task_spawn(2 * task, S("ended in the pause"));
+    ASSERT_OK(bobbin_pause());
+    ASSERT_OK(bobbin_resume());
+    bobbin_task_spawn(4000, S("stuck"));
+    emit_polls(100000);
+    ASSERT_HOLDS(stop_and_read()->text, "^task_spawn 4000 stuck; ");
+}
