@@ -1,5 +1,5 @@
 /* `bobbin record`: runs a program beside a flusher's process, and says what came of it. */
-#include <fcntl.h>
+
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -30,7 +30,6 @@ struct recording {
     struct bb_daemon flusher; /* its pid is 0 once it has ended */
     struct bb_arena *arena;
     int restarts;
-    char held_path[BB_ARENA_PATH_BYTES];
 };
 
 static int read_settings(const struct cli_arguments *arguments, struct bobbin_config *settings)
@@ -51,14 +50,7 @@ static int start_flusher(struct recording *recording)
 {
     BB_TRY(bb_daemon_start(&recording->plan, &recording->flusher));
     BB_TRY(bb_arena_join(recording->flusher.arena_path, &recording->arena));
-    memcpy(recording->held_path, recording->flusher.arena_path, sizeof recording->held_path);
-    if (!recording->arena->geometry->recoverable) { /* it has no name, and must outlast a flusher */
-        int fd = open(recording->flusher.arena_path, O_RDWR | O_CLOEXEC);
-        if (fd >= 0)
-            snprintf(recording->held_path, sizeof recording->held_path, "/proc/%d/fd/%d", getpid(),
-                     fd);
-    }
-    recording->plan.resume_path = recording->held_path;
+    recording->plan.resume_path = recording->arena->path;
     return 0;
 }
 
@@ -143,6 +135,8 @@ static void report(const struct recording *recording, size_t survivors, bool qui
     if (survivors)
         cli_warn("processes that the program started are still running, and are no longer "
                  "recorded; --wait-all follows them");
+    if (!finished && !status.recoverable)
+        cli_warn("the trace is unfinished, and the events that were not yet written are lost");
     if (!finished && status.recoverable)
         cli_warn("the trace is unfinished; once the fault is cleared, run 'bobbin recover %s'",
                  output);
@@ -175,7 +169,7 @@ static int run(const struct cli_arguments *arguments)
     }
     if (moves && !quiet)
         cli_note("moved the earlier %s aside to %s.old", output, output);
-    child_release(&child, recording.held_path);
+    child_release(&child, recording.arena->path);
     await_program(&recording, &child, wait_all);
     size_t survivors = bb_remote_other_writers(recording.arena);
     stop_flusher(&recording);

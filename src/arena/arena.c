@@ -9,12 +9,15 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "arena/geometry.h"
 #include "base/map.h"
 #include "base/units.h"
+
+#define SYSV_PREFIX "sysv:"
 
 enum { SEGMENT_SHIFT = 18, MIN_SEGMENTS_SHIFT = 2, MAX_SEGMENTS_SHIFT = 5 };
 
@@ -54,24 +57,21 @@ static void lay_out(struct bb_arena *arena, uint8_t *base, const struct bb_offse
         arena->rings[arena->ring_count++] = ring_at(state++, &data, geometry->lane_bytes);
 }
 
-/* With no descriptor the memory is anonymous. */
-static int map(const struct bb_geometry *geometry, int fd, int flags, struct bb_arena **result)
+/* Makes the private view of a mapping, which it takes over. */
+static int view(const struct bb_geometry *geometry, void *base, struct bb_arena **result)
 {
     struct bb_offsets offsets = bb_geometry_offsets(geometry);
+    if (base == MAP_FAILED)
+        return bb_fail_errno("cannot map %s for the rings", bb_size_text(offsets.end).text);
     uint32_t cpu_limit = BB_MAX_CPUS;
     while (cpu_limit && !bb_geometry_cpu_bytes(geometry, cpu_limit - 1))
         cpu_limit--;
     size_t ring_count = (size_t)offsets.cpu_ring_count + geometry->lane_count;
     struct bb_arena *arena = calloc(1, sizeof *arena + sizeof *geometry +
                                            (cpu_limit + ring_count) * sizeof(struct bb_ring));
-    if (!arena)
+    if (!arena) {
+        munmap(base, offsets.end);
         return bb_fail_memory();
-    void *base = mmap(NULL, offsets.end, PROT_READ | PROT_WRITE,
-                      flags | (fd < 0 ? MAP_ANONYMOUS : 0), fd, 0);
-    if (base == MAP_FAILED) {
-        int error = bb_fail_errno("cannot map %s for the rings", bb_size_text(offsets.end).text);
-        free(arena);
-        return error;
     }
     madvise(base, offsets.end, MADV_DONTDUMP);
     arena->cpu_limit = cpu_limit;
@@ -81,6 +81,16 @@ static int map(const struct bb_geometry *geometry, int fd, int flags, struct bb_
     lay_out(arena, base, &offsets);
     *result = arena;
     return 0;
+}
+
+/* With no descriptor the memory is anonymous. */
+static int map(const struct bb_geometry *geometry, int fd, int flags, struct bb_arena **arena)
+{
+    size_t size_bytes = bb_geometry_offsets(geometry).end;
+    return view(
+        geometry,
+        mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, flags | (fd < 0 ? MAP_ANONYMOUS : 0), fd, 0),
+        arena);
 }
 
 void bb_arena_path(const uint8_t uuid[16], char path[BB_ARENA_PATH_BYTES])
@@ -113,50 +123,44 @@ int bb_arena_lock(const char *path)
     return bb_fail(EBUSY, "the recording is still running");
 }
 
-/* Reserving every page now is what keeps a full tmpfs from becoming SIGBUS. Takes over fd. */
-static int map_new_file(const struct bb_geometry *geometry, int fd, const char *path,
-                        struct bb_arena **arena, int *lock_fd)
+/* Reserving every page now is what keeps a full tmpfs from becoming SIGBUS. */
+static int map_named(const struct bb_geometry *geometry, struct bb_arena **arena, int *lock_fd)
 {
+    char path[BB_ARENA_PATH_BYTES];
+    bb_arena_path(geometry->uuid, path);
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return -EBADF;
+    fchmod(fd, 0600); /* whatever the umask */
     int lock = bb_arena_lock(path);
     int result =
         lock < 0 ? lock : -posix_fallocate(fd, 0, (off_t)bb_geometry_offsets(geometry).end);
     if (result == 0)
         result = map(geometry, fd, MAP_SHARED, arena);
     close(fd);
-    if (result == 0)
+    if (result == 0) {
         *lock_fd = lock;
-    else if (lock >= 0)
+        memcpy((*arena)->path, path, sizeof path);
+        return 0;
+    }
+    unlink(path);
+    if (lock >= 0)
         close(lock);
     return result;
 }
 
-static int map_named(const struct bb_geometry *geometry, struct bb_arena **arena, int *lock_fd)
+/* A System V segment needs no room in any file system, and no limit on file size touches it. It is
+ * marked for removal at once: others can still attach it by its id, until the last has left. */
+static int map_sysv(const struct bb_geometry *geometry, struct bb_arena **arena)
 {
-    char path[BB_ARENA_PATH_BYTES];
-    bb_arena_path(geometry->uuid, path);
-    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd >= 0)
-        fchmod(fd, 0600); /* whatever the umask */
-    int result = map_new_file(geometry, fd, path, arena, lock_fd);
+    int id = shmget(IPC_PRIVATE, bb_geometry_offsets(geometry).end, 0600);
+    if (id < 0)
+        return -ENOSPC;
+    int result = view(geometry, shmat(id, NULL, 0), arena);
+    shmctl(id, IPC_RMID, NULL);
     if (result == 0)
-        memcpy((*arena)->path, path, sizeof path);
-    else if (fd >= 0)
-        unlink(path);
+        snprintf((*arena)->path, sizeof(*arena)->path, SYSV_PREFIX "%d", id);
     return result;
-}
-
-static int map_memfd(const struct bb_geometry *geometry, struct bb_arena **arena, int *lock_fd)
-{
-    char path[BB_ARENA_PATH_BYTES];
-    int fd = memfd_create("bobbin", MFD_CLOEXEC);
-    if (fd >= 0)
-        fchmod(fd, 0600);
-    snprintf(path, sizeof path, "/proc/thread-self/fd/%d", fd);
-    BB_TRY(map_new_file(geometry, fd, path, arena, lock_fd));
-    snprintf((*arena)->path, sizeof path, "/proc/%d/fd/%d", gettid(), *lock_fd);
-    return 0;
 }
 
 int bb_arena_create(const struct bb_geometry *plan, struct bb_arena **result, int *lock_fd)
@@ -172,14 +176,14 @@ int bb_arena_create(const struct bb_geometry *plan, struct bb_arena **result, in
             "rings of %s in all would take over half of the memory; choose a smaller ring size",
             bb_size_text(size_bytes).text);
 
-    /* The limit on file size holds for shared memory too, unless it is anonymous. */
+    /* Passing the limit on file size would raise a signal. */
     struct rlimit limit;
     bool may_be_file = getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= size_bytes;
     struct bb_arena *arena = NULL;
     *lock_fd = -1;
     bool named = may_be_file && map_named(&geometry, &arena, lock_fd) == 0;
-    if (!arena && may_be_file)
-        map_memfd(&geometry, &arena, lock_fd);
+    if (!arena)
+        map_sysv(&geometry, &arena);
     if (!arena)
         BB_TRY(map(&geometry, -1, MAP_SHARED, &arena));
     arena->geometry->recoverable = named;
@@ -189,28 +193,51 @@ int bb_arena_create(const struct bb_geometry *plan, struct bb_arena **result, in
     return 0;
 }
 
-static int join_open(int fd, const char *path, struct bb_arena **arena)
+static int check_joined(const struct bb_geometry *geometry, size_t size_bytes, const char *path)
+{
+    if (size_bytes >= sizeof *geometry && bb_geometry_is_valid(geometry) &&
+        size_bytes == bb_geometry_offsets(geometry).end)
+        return 0;
+    return bb_fail(EBADMSG, "%s is damaged, or is not an arena of this version of Bobbin", path);
+}
+
+static int join_file(const char *path, struct bb_arena **arena)
 {
     struct bb_geometry geometry;
     struct stat status;
-    if (fstat(fd, &status) != 0 || pread(fd, &geometry, sizeof geometry, 0) != sizeof geometry ||
-        !bb_geometry_is_valid(&geometry) ||
-        (size_t)status.st_size != bb_geometry_offsets(&geometry).end)
-        return bb_fail(EBADMSG, "%s is damaged, or is not an arena of this version of Bobbin",
-                       path);
-    BB_TRY(map(&geometry, fd, MAP_SHARED, arena));
-    snprintf((*arena)->path, sizeof(*arena)->path, "%s", path);
-    return 0;
+    int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return bb_fail_errno("cannot open the arena %s", path);
+    bool readable =
+        fstat(fd, &status) == 0 && pread(fd, &geometry, sizeof geometry, 0) == sizeof geometry;
+    int result = check_joined(&geometry, readable ? (size_t)status.st_size : 0, path);
+    result = result < 0 ? result : map(&geometry, fd, MAP_SHARED, arena);
+    close(fd);
+    return result;
+}
+
+static int join_sysv(const char *path, int id, struct bb_arena **arena)
+{
+    struct bb_geometry geometry;
+    struct shmid_ds status;
+    void *base = shmctl(id, IPC_STAT, &status) == 0 ? shmat(id, NULL, 0) : MAP_FAILED;
+    if (base == MAP_FAILED)
+        return bb_fail_errno("cannot open the arena %s", path);
+    memcpy(&geometry, base, BB_MIN(sizeof geometry, status.shm_segsz));
+    int result = check_joined(&geometry, status.shm_segsz, path);
+    if (result < 0)
+        shmdt(base);
+    return result < 0 ? result : view(&geometry, base, arena);
 }
 
 int bb_arena_join(const char *path, struct bb_arena **arena)
 {
-    int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (fd < 0)
-        return bb_fail_errno("cannot open the arena %s", path);
-    int result = join_open(fd, path, arena);
-    close(fd);
-    return result;
+    uint64_t id;
+    bool is_sysv = strncmp(path, SYSV_PREFIX, strlen(SYSV_PREFIX)) == 0 &&
+                   bb_count_parse(path + strlen(SYSV_PREFIX), &id) && id <= INT_MAX;
+    BB_TRY(is_sysv ? join_sysv(path, (int)id, arena) : join_file(path, arena));
+    snprintf((*arena)->path, sizeof(*arena)->path, "%s", path);
+    return 0;
 }
 
 int bb_arena_copy(const struct bb_arena *arena, struct bb_arena **copy)

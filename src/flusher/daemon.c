@@ -73,8 +73,9 @@ static int open_flusher(const struct bb_daemon_plan *plan, const struct bb_flush
         return bb_flusher_create(&plan->settings, host, flusher);
     struct bb_arena *arena;
     BB_TRY(bb_arena_join(plan->resume_path, &arena));
-    int lock_fd = bb_arena_lock(plan->resume_path);
-    BB_TRY(lock_fd);
+    int lock_fd = -1;
+    if (arena->geometry->recoverable)
+        BB_TRY(lock_fd = bb_arena_lock(plan->resume_path));
     return bb_flusher_resume(arena, lock_fd, arena->geometry->output, arena->geometry->rotating,
                              &plan->settings, host, flusher);
 }
@@ -97,8 +98,9 @@ static _Noreturn void serve(const struct bb_daemon_plan *plan, int pipe_fd, pid_
         memcpy(greeting.daemon.arena_path, watch.arena->path, sizeof watch.arena->path);
         if (!watch.arena->path[0]) {
             bb_flusher_finish(flusher);
-            greeting.result = bb_fail(EFBIG, "the rings need shared memory, which the limit on "
-                                             "file size forbids; raise it, or use smaller rings");
+            greeting.result = bb_fail(
+                ENOSPC, "there is no shared memory for the rings; make room in " BB_ARENA_FOLDER
+                        ", or use smaller rings");
         }
     }
     snprintf(greeting.message, sizeof greeting.message, "%s", bobbin_error_message());

@@ -74,10 +74,11 @@ static void *work(void *argument)
 
 static void harass(void)
 {
+    const struct member *member = members;
     cpu_set_t allowed;
     sched_getaffinity(0, sizeof allowed, &allowed);
     for (uint64_t turn = 0; finished < thread_count; turn++) {
-        const struct member *member = &members[turn % thread_count];
+        member = member + 1 < members + thread_count ? member + 1 : members;
         cpu_set_t cpus = allowed;
         for (size_t cpu = 0, seen = seal(0, turn) >> 40; cpu < CPU_SETSIZE; cpu++)
             if (CPU_ISSET(cpu, &cpus) && seen++ % 2 && CPU_COUNT(&cpus) > 1)

@@ -96,6 +96,18 @@ test_a_full_dev_shm_costs_only_recovery() {
     whole recorded.bobbin 1000
 }
 
+test_a_limit_on_file_size_stops_neither_record_nor_its_program() {
+    (
+        ulimit -f 100
+        exits 0 bobbin record -- subject ends_well
+        whole trace.bobbin 1000
+        touch go
+        exits 0 bobbin record -- subject floods_then_pauses
+    )
+    holds err 'File too large'
+    holds err 'events were lost'
+}
+
 test_a_stalled_disk_holds_up_no_hook() {
     touch stalled
     LD_PRELOAD=$BUILD/tests/faults/.libs/stall.so ASAN_OPTIONS=verify_asan_link_order=0 \
