@@ -129,6 +129,7 @@ static void report(const struct recording *recording, size_t survivors, bool qui
     struct bobbin_status status;
     bb_remote_status(arena, bb_pid_namespace(), &status);
     bool finished = is_finished(arena);
+    struct bb_symbolize_job symbols = {0};
     if (status.last_error)
         cli_warn("%s", status.last_error_message);
     report_losses(&status);
@@ -140,8 +141,10 @@ static void report(const struct recording *recording, size_t survivors, bool qui
     if (!finished && status.recoverable)
         cli_warn("the trace is unfinished; once the fault is cleared, run 'bobbin recover %s'",
                  output);
-    if (finished && bb_symbolize(arena->geometry->output) < 0)
+    if (finished && bb_symbolize_with(arena->geometry->output, &symbols) < 0)
         cli_warn("the trace has no symbols: %s", bobbin_error_message());
+    if (symbols.cut_files && !quiet)
+        cli_note("many sampled stacks are cut short; build with -fno-omit-frame-pointer");
     if (finished && !quiet)
         cli_note("recorded %s events (%s); next: bobbin stats %s",
                  bb_count_text(status.events).text, bb_size_text(status.bytes).text, output);

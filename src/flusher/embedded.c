@@ -23,6 +23,7 @@ struct sealed_file {
 struct bb_embedded {
     struct bobbin_config settings;
     struct bb_arena *arena;
+    struct bb_flusher *flusher; /* here, a leak checker in a forked child can still find it */
     pthread_t companion;
     pid_t companion_tid;
     bool joined;
@@ -78,9 +79,9 @@ static void run_flusher(void *argument)
                                    .sealed = embedded->settings.on_sealed ? queue_sealed : NULL,
                                    .should_stop = program_has_ended,
                                    .helper_tid = embedded->companion_tid};
-    struct bb_flusher *flusher = NULL;
     bb_descriptors_detach();
-    int result = bb_flusher_create(&embedded->settings, &host, &flusher);
+    int result = bb_flusher_create(&embedded->settings, &host, &embedded->flusher);
+    struct bb_flusher *flusher = embedded->flusher;
     embedded->arena = result == 0 ? bb_flusher_arena(flusher) : NULL;
     announce_start(embedded, result);
     if (result == 0) {
