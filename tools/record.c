@@ -22,7 +22,7 @@ enum { MAX_RESTARTS = 10 };
 static const struct cli_option options[] = {
     BB_SETTINGS(OPTION)[NO_SHIM] = {"no-shim", 0, NULL, "record only the program's own hooks"},
     [WAIT_ALL] = {"wait-all", 0, NULL, "go on until all descendants have ended, daemons too"},
-    [QUIET] = {"quiet", 'q', NULL, "print only what went wrong"},
+    [QUIET] = {"quiet", 'q', NULL, "print only what went wrong, even on a terminal"},
 };
 
 struct recording {
@@ -154,7 +154,8 @@ static int run(const struct cli_arguments *arguments)
 {
     struct recording recording = {0};
     struct child child = {.command = arguments->operands, .with_shim = !arguments->values[NO_SHIM]};
-    bool quiet = arguments->values[QUIET] != NULL;
+    /* Whoever captures the program's output gets only that, unless something goes wrong. */
+    bool quiet = arguments->values[QUIET] || !isatty(STDERR_FILENO);
     bool wait_all = arguments->values[WAIT_ALL] != NULL;
     if (read_settings(arguments, &recording.plan.settings) < 0)
         return cli_usage(arguments, "%s", bobbin_error_message());

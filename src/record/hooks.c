@@ -57,10 +57,7 @@ void bb_record(enum bobbin_kind kind, const union bobbin_value *values, uint64_t
         draft.values = timed;
         draft.present |= BB_HAS(field);
     }
-    /* These are said once, so a pause must not swallow them. */
-    const uint64_t lasting = BB_HAS(BOBBIN_KIND_THREAD_NAME) | BB_HAS(BOBBIN_KIND_PROCESS_START) |
-                             BB_HAS(BOBBIN_KIND_PROCESS_NAME) | BB_HAS(BOBBIN_KIND_MODULE);
-    if (bobbin_recording() || lasting & BB_HAS(kind))
+    if (bobbin_recording() || kind == BOBBIN_KIND_MODULE) /* which is said only once */
         bb_write_draft(&draft);
 }
 
@@ -121,15 +118,13 @@ void bobbin_worker(bobbin_str pool, uint32_t index)
     if (introduced)
         bb_write_plain(BOBBIN_KIND_WORKER, 2, pool, index);
     else
-        bb_identity_refresh_later();
+        bb_identity_owe(BB_FACT_WORKER);
 }
 
 void bobbin_thread_name(bobbin_str name)
 {
-    bool introduced = is_introduced();
     bb_local.name = name;
-    if (introduced)
-        bb_identity_record_name();
-    else
-        bb_identity_refresh_later();
+    bb_identity_owe(BB_FACT_THREAD_NAME);
+    if (is_introduced())
+        bb_identity_pay();
 }

@@ -1,5 +1,6 @@
 /* Introduces a thread and its process to a recording, inside the thread's first hook, and records
- * the thread's end. */
+ * the thread's end. The program did not emit these events, so one that finds no room is not a loss:
+ * it stays owed, and goes before a later event. */
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -17,23 +18,38 @@ static pthread_key_t exit_key;
 static _Atomic bool have_exit_key;
 static _Atomic uint32_t last_incarnation;
 
-static void record_name(enum bobbin_kind kind, bobbin_str name)
+/* Each of these gives whether its events found room. */
+
+static bool offer(enum bobbin_kind kind, const union bobbin_value *values, uint64_t present)
 {
-    union bobbin_value values[BB_NAMING_TID + 1] = {[BB_NAMING_NAME] = {.name = name}};
-    bb_record(kind, values, BB_HAS(BB_NAMING_NAME));
+    return bb_offer_draft(&(struct bb_draft){
+        .schema = bobbin_kind_schema(kind), .values = values, .present = present});
 }
 
-static void record_kernel_name(void)
+static bool offer_name(enum bobbin_kind kind, bobbin_str name)
+{
+    return offer(kind, &(union bobbin_value){.name = name}, BB_HAS(BB_NAMING_NAME));
+}
+
+static bool offer_thread_name(void)
 {
     char text[NAME_BYTES] = {0};
-    bb_syscall(SYS_prctl, PR_GET_NAME, (long)text, 0, 0);
-    bobbin_str name = bb_record_name(text, strlen(text));
-    if (name != bb_local.kernel_name)
-        record_name(BOBBIN_KIND_THREAD_NAME, name);
-    bb_local.kernel_name = name;
+    bobbin_str name = bb_local.name;
+    if (!name && bb_syscall(SYS_prctl, PR_GET_NAME, (long)text, 0, 0) == 0)
+        name = bb_record_name(text, strlen(text));
+    if (name != bb_local.recorded_name && !offer_name(BOBBIN_KIND_THREAD_NAME, name))
+        return false;
+    bb_local.recorded_name = name;
+    return true;
 }
 
-static __attribute__((noinline)) void introduce_process(bool forked)
+static bool offer_worker(void)
+{
+    union bobbin_value values[] = {{.name = bb_local.pool}, {.u64 = bb_local.worker_index}};
+    return offer(BOBBIN_KIND_WORKER, values, 0);
+}
+
+static __attribute__((noinline)) bool offer_process(bool forked)
 {
     /* A forked child has its parent's command, and may be in no state to open files. */
     char command[BB_MAX_TEXT_BYTES + 2];
@@ -47,34 +63,38 @@ static __attribute__((noinline)) void introduce_process(bool forked)
         [BB_PROCESS_FORKED] = {.u64 = forked},
         [BB_PROCESS_COMMAND] = {.text = &text},
     };
-    bb_record(BOBBIN_KIND_PROCESS_START, values, length ? BB_HAS(BB_PROCESS_COMMAND) : 0);
-    record_name(BOBBIN_KIND_PROCESS_NAME, bb_record_name(program_invocation_short_name,
-                                                         strlen(program_invocation_short_name)));
+    return offer(BOBBIN_KIND_PROCESS_START, values, length ? BB_HAS(BB_PROCESS_COMMAND) : 0);
 }
 
-void bb_identity_record_name(void)
+static bool offer_fact(enum bb_fact fact)
 {
-    bb_local.kernel_name = 0;
-    if (bb_local.name)
-        record_name(BOBBIN_KIND_THREAD_NAME, bb_local.name);
-    else
-        record_kernel_name();
+    const char *program = program_invocation_short_name;
+    switch (fact) {
+    case BB_FACT_EXEC:
+    case BB_FACT_FORK:
+        return offer_process(fact == BB_FACT_FORK);
+    case BB_FACT_PROCESS_NAME:
+        return offer_name(BOBBIN_KIND_PROCESS_NAME, bb_record_name(program, strlen(program)));
+    case BB_FACT_THREAD_NAME:
+        return offer_thread_name();
+    default:
+        return offer_worker();
+    }
 }
 
-void bb_identity_refresh_later(void)
+void bb_identity_owe(uint32_t facts)
 {
-    atomic_store(&bb_local.changed, true);
+    atomic_fetch_or(&bb_local.owed, facts);
     atomic_store(&bb_local.key, 0);
 }
 
-static void introduce_thread(void)
+void bb_identity_pay(void)
 {
-    atomic_store(&bb_local.changed, false);
-    bb_identity_record_name();
-    if (bb_local.is_worker)
-        bb_write_plain(BOBBIN_KIND_WORKER, 2, bb_local.pool, bb_local.worker_index);
-    if (atomic_load(&have_exit_key))
-        pthread_setspecific(exit_key, &exit_key);
+    uint32_t facts = atomic_exchange(&bb_local.owed, 0);
+    while (facts && offer_fact(facts & -facts))
+        facts &= facts - 1;
+    if (facts)
+        bb_identity_owe(facts);
 }
 
 static uint32_t settle_incarnation(const struct bb_session *session)
@@ -111,12 +131,15 @@ static uint64_t register_thread(struct bb_session *session)
     if (!reference)
         return 0;
     uint64_t identity = (uint64_t)reference << 32 | session->epoch | incarnation;
-    atomic_store(&bb_local.changed, false);
     atomic_store(&bb_local.identity, identity);
     atomic_store(&bb_local.lane, bb_reference_slot(reference) % arena->geometry->lane_count);
-    if (first)
-        introduce_process(forked);
-    introduce_thread();
+    uint32_t of_process = (forked ? BB_FACT_FORK : BB_FACT_EXEC) | BB_FACT_PROCESS_NAME;
+    atomic_store(&bb_local.owed, (first ? of_process : 0) | BB_FACT_THREAD_NAME |
+                                     (bb_local.is_worker ? BB_FACT_WORKER : 0));
+    bb_local.recorded_name = 0;
+    bb_identity_pay();
+    if (atomic_load(&have_exit_key))
+        pthread_setspecific(exit_key, &exit_key);
     return identity;
 }
 
@@ -130,8 +153,7 @@ static uint64_t identity_in(const struct bb_session *session)
 uint64_t bb_identity_take(struct bb_session *session)
 {
     uint64_t identity = identity_in(session);
-    if (identity && atomic_load_explicit(&bb_local.changed, memory_order_relaxed))
-        introduce_thread();
+
     if (BB_LIKELY(identity))
         return identity;
     /* With signals held back, no handler can register this thread a second time. Those that a
@@ -157,10 +179,10 @@ void bb_identity_retire(void)
         &session->arena->slots[bb_reference_slot((uint32_t)(identity >> 32))];
     if (atomic_load(&slot->exited))
         return;
-    if (!bb_local.name)
-        record_kernel_name();
-    bb_write_plain(BOBBIN_KIND_THREAD_EXIT, 0, 0, 0);
-    atomic_store(&slot->exited, 1);
+    bb_identity_owe(BB_FACT_THREAD_NAME); /* it may have changed */
+    /* If there is no room for this, the flusher records it once the thread is gone. */
+    if (offer(BOBBIN_KIND_THREAD_EXIT, NULL, 0))
+        atomic_store(&slot->exited, 1);
 }
 
 static void at_thread_exit(void *round)

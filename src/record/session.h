@@ -27,6 +27,15 @@ struct bb_session {
     struct bobbin_status final;
 };
 
+/* What a thread says of itself, in this order. */
+enum bb_fact {
+    BB_FACT_EXEC = 1,
+    BB_FACT_FORK = 2,
+    BB_FACT_PROCESS_NAME = 4,
+    BB_FACT_THREAD_NAME = 8,
+    BB_FACT_WORKER = 16,
+};
+
 struct bb_local {
     /* The thread's reference, above the epoch and incarnation in which it is valid. The hot path
      * tests key, which is a copy of identity or 0 if the slow path has something to do first. */
@@ -35,14 +44,14 @@ struct bb_local {
     _Atomic uint64_t lane_ticks; /* of its last record on a lane */
     _Atomic uint64_t task_id;    /* the last that it handed out */
     _Atomic uint32_t lane;
-    _Atomic bool changed; /* its name or its place as a worker, while hooks were off */
+    _Atomic uint32_t owed; /* enum bb_fact */
     _Atomic bool parked;
     bool is_worker;
     uint8_t busy; /* depth of the recorder's calls that wait */
     uint32_t worker_index;
     bobbin_str pool;
-    bobbin_str name;        /* that the program gave */
-    bobbin_str kernel_name; /* as last recorded */
+    bobbin_str name; /* that the program gave */
+    bobbin_str recorded_name;
 };
 
 #pragma GCC visibility push(hidden)
@@ -71,9 +80,9 @@ void bb_session_leave(struct bb_session *session);
 /* Gives this thread's identity in the session, registering it if need be; 0 if it cannot be. */
 uint64_t bb_identity_take(struct bb_session *session);
 
-/* Records the thread's name, or has its next event do so, along with its place as a worker. */
-void bb_identity_record_name(void);
-void bb_identity_refresh_later(void);
+/* What is owed is paid ahead of the thread's next event, or sooner on request. */
+void bb_identity_owe(uint32_t facts);
+void bb_identity_pay(void);
 
 /* Records thread_exit, if this thread is known to the recording. */
 void bb_identity_retire(void);

@@ -103,22 +103,23 @@ static void drop(const struct bb_arena *arena, uint64_t identity, enum placement
     uint64_t last = atomic_load_explicit(&bb_local.lane_ticks, memory_order_relaxed);
     bb_gap_widen(arena, bb_reference_slot((uint32_t)(identity >> 32)), cause,
                  bb_ticks_not_before(bb_arena_ticks(arena), last));
-    atomic_store_explicit(&bb_local.key, 0, memory_order_relaxed);
 }
 
-static __attribute__((noinline)) void write_slowly(uint32_t tag, const uint64_t *words)
+/* Gives whether the record was placed. */
+static __attribute__((noinline)) bool write_slowly(uint32_t tag, const uint64_t *words,
+                                                   bool counted)
 {
     struct bb_session *session = bb_session();
     if (!session->arena)
-        return;
+        return false;
     if (bb_arena_is_closed(session->arena)) {
         bb_session_leave(session);
-        return;
+        return false;
     }
     uint64_t identity = bb_identity_take(session);
     if (!identity) {
-        atomic_fetch_add(&session->arena->header->strays, 1);
-        return;
+        atomic_fetch_add(&session->arena->header->strays, counted);
+        return false;
     }
     enum placement placement = PLACED;
     if (atomic_load_explicit(&bb_local.key, memory_order_relaxed) != identity) {
@@ -126,11 +127,17 @@ static __attribute__((noinline)) void write_slowly(uint32_t tag, const uint64_t 
         atomic_store_explicit(&bb_local.key, identity, memory_order_relaxed);
         atomic_signal_fence(memory_order_seq_cst);
         placement = report_gap(session, identity);
+        if (placement == PLACED)
+            bb_identity_pay();
     }
     if (placement == PLACED)
         placement = place(session, identity >> 32 << 32 | tag, words);
-    if (placement != PLACED)
+    if (placement == PLACED)
+        return true;
+    if (counted)
         drop(session->arena, identity, placement);
+    atomic_store_explicit(&bb_local.key, 0, memory_order_relaxed);
+    return false;
 }
 
 BB_ALWAYS_INLINE bool write_quickly(uint32_t tag, const uint64_t *words, size_t count)
@@ -149,35 +156,43 @@ BB_ALWAYS_INLINE bool write_quickly(uint32_t tag, const uint64_t *words, size_t 
     return bb_lane_append(arena, lane, header, words, count) == BB_WRITTEN;
 }
 
-void bb_write(uint32_t tag, const uint64_t *words)
-{
-    if (BB_UNLIKELY(!write_quickly(tag, words, bb_tag_words(tag))))
-        write_slowly(tag, words);
-}
-
 void bb_write_plain_otherwise(uint32_t tag, uint64_t first, uint64_t second)
 {
     uint64_t words[] = {first, second};
     if (BB_UNLIKELY(!write_quickly(tag, words, BB_MIN(bb_tag_words(tag), BB_COUNT(words)))))
-        write_slowly(tag, words);
+        write_slowly(tag, words, true);
 }
 
-static __attribute__((noinline)) void write_large_draft(const struct bb_draft *draft)
+static bool write_full(const struct bb_draft *draft, const uint64_t *words, size_t count,
+                       bool counted)
+{
+    uint32_t tag = bb_record_tag(draft->schema->kind, BB_FORM_FULL, count);
+    return BB_LIKELY(write_quickly(tag, words, count)) || write_slowly(tag, words, counted);
+}
+
+static __attribute__((noinline)) bool write_large_draft(const struct bb_draft *draft, bool counted)
 {
     uint64_t words[BB_MAX_PAYLOAD_WORDS];
     bool cramped;
-    size_t count = bb_payload_pack(draft, words, BB_COUNT(words), &cramped);
-    bb_write(bb_record_tag(draft->schema->kind, BB_FORM_FULL, count), words);
+    return write_full(draft, words, bb_payload_pack(draft, words, BB_COUNT(words), &cramped),
+                      counted);
 }
 
-void bb_write_draft(const struct bb_draft *draft)
+static bool write_draft(const struct bb_draft *draft, bool counted)
 {
     /* Fibers have small stacks, so only a large event takes a whole record's worth. */
     uint64_t words[SMALL_PAYLOAD_WORDS];
     bool cramped;
     size_t count = bb_payload_pack(draft, words, BB_COUNT(words), &cramped);
-    if (cramped)
-        write_large_draft(draft);
-    else
-        bb_write(bb_record_tag(draft->schema->kind, BB_FORM_FULL, count), words);
+    return cramped ? write_large_draft(draft, counted) : write_full(draft, words, count, counted);
+}
+
+void bb_write_draft(const struct bb_draft *draft)
+{
+    write_draft(draft, true);
+}
+
+bool bb_offer_draft(const struct bb_draft *draft)
+{
+    return write_draft(draft, false);
 }

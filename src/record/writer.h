@@ -4,11 +4,11 @@
 
 #include "record/rseq.h"
 
-/* A record with any payload. */
-void bb_write(uint32_t tag, const uint64_t *words);
-
 /* Packs the event and writes it. */
 void bb_write_draft(const struct bb_draft *draft);
+
+/* The same, but if there is no room it gives false, and counts no loss. */
+bool bb_offer_draft(const struct bb_draft *draft);
 
 /* Where a plain record goes when its first try at a CPU's ring fails, or there is no such ring. */
 void bb_write_plain_otherwise(uint32_t tag, uint64_t first, uint64_t second);

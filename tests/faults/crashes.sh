@@ -152,7 +152,7 @@ test_waiting_turns_to_dropping_when_every_flusher_is_dead() {
     touch go
     await grep -q 'flusher has died' log
     exits 0 bobbin recover trace.bobbin
-    equal "$(bobbin stats --json trace.bobbin | jq '.lost > 0 and .types.wake + .lost >= 2000')" true
+    equal "$(bobbin stats --json trace.bobbin | jq '.lost > 0 and .types.wake + .lost == 2000')" true
 }
 
 run_tests

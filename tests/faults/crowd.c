@@ -14,7 +14,7 @@
 #include "base/base.h"
 #include "faults/verdict.h"
 
-enum { MAX_THREADS = 255, AUTOMATIC_EVENTS = 2 /* thread_name and thread_exit */ };
+enum { MAX_THREADS = 255 };
 
 BOBBIN_EVENT(bulky, (U64, number, ""), (U64, seal, ""), (STACK, filling, ""))
 
@@ -108,6 +108,8 @@ static int check_event(void *unused, const struct bobbin_event *event)
         REQUIRE(i < thread_count);
     uint64_t index = (uint64_t)(member - members);
     uint64_t first = event->schema->field_count ? event->values[0].u64 : 0;
+    if (kind == BOBBIN_KIND_THREAD_NAME || kind == BOBBIN_KIND_THREAD_EXIT)
+        return 0;
     member->accounted += kind == BOBBIN_KIND_LOST ? first : 1;
     if (kind == BOBBIN_KIND_LOST) {
         lost += first;
@@ -152,8 +154,7 @@ int main(int argc, char **argv)
     visit_whole("trace.bobbin", check_event);
     uint64_t handled = 0;
     for (const struct member *member = members; member < members + thread_count; member++) {
-        REQUIRE(member->accounted ==
-                member->own.emitted + member->handled.emitted + AUTOMATIC_EVENTS);
+        REQUIRE(member->accounted == member->own.emitted + member->handled.emitted);
         handled += member->handled.emitted;
     }
     REQUIRE(lost == after.lost - before.lost);

@@ -28,7 +28,7 @@ test_a_missing_program_is_named_and_the_earlier_trace_stays() {
     exits 126 bobbin record -- ./trace.bobbin
     equal "$(cat trace.bobbin)" earlier
     exits 0 bobbin record -- true
-    holds err 'aside to trace.bobbin.old'
+    equal "$(cat err)" ""
     equal "$(cat trace.bobbin.old)" earlier
 }
 

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
+#include "record/session.h"
 #include "record/trace.h"
 
 TEST(calls_with_no_recording_do_nothing_or_say_so)
@@ -133,4 +134,32 @@ TEST(a_thread_that_drops_and_then_sleeps_for_ever_still_has_its_loss_reported)
                           summary->counts[BOBBIN_KIND_POLL_END] + summary->lost,
                       400000);
     stop_and_read();
+}
+
+static void *record_once_there_is_room(void *unused)
+{
+    bobbin_wake(1);
+    done = true;
+    AWAIT(!done);
+    bobbin_wake(2);
+    return unused;
+}
+
+TEST(a_thread_whose_introduction_finds_no_room_makes_it_later_and_counts_no_loss_for_it)
+{
+    pthread_t thread;
+    START(.clock = BOBBIN_CLOCK_MONOTONIC);
+    const struct bb_arena *arena = bb_session()->arena;
+    ASSERT_OK(bobbin_flush());
+    for (uint32_t lane = 0; lane < arena->ring_count; lane++)
+        arena->rings[lane].state->owner = (uint32_t)(bb_local.identity >> 32);
+    pthread_create(&thread, NULL, record_once_there_is_room, NULL);
+    AWAIT(done);
+    for (uint32_t lane = 0; lane < arena->ring_count; lane++)
+        arena->rings[lane].state->owner = 0;
+    done = false;
+    pthread_join(thread, NULL);
+    const struct summary *summary = stop_and_read();
+    ck_assert(summary->lost == 1 && summary->counts[BOBBIN_KIND_WAKE] == 1);
+    ck_assert_uint_eq(summary->counts[BOBBIN_KIND_THREAD_NAME], 2);
 }
