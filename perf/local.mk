@@ -6,7 +6,8 @@ CLEANFILES += perf/bench
 
 .PHONY: bench
 if ENABLE_BENCHMARKS
-bench: all perf/bench $(BENCH_NEEDS)
+bench: all
+	@$(MAKE) $(AM_MAKEFLAGS) --no-print-directory perf/bench $(BENCH_NEEDS)
 	@REPETITIONS='$(REPETITIONS)' perf/bench $(BENCH_FLAGS) '$(FILTER)'
 else
 bench:

@@ -19,7 +19,8 @@ cross_build() (
         --enable-tests --without-jemalloc CFLAGS=-O1 CXX=false \
         CC="aarch64-linux-gnu-gcc --sysroot=$sysroot" \
         LDFLAGS="-L$libs -Wl,-rpath-link,$libs:$sysroot/lib/aarch64-linux-gnu" || exit
-    make -j "${JOBS:-$(nproc)}" all "${suites[@]}"
+    # In two steps, as `all` starts a second make that would race with the first.
+    make -j "${JOBS:-$(nproc)}" && make -j "${JOBS:-$(nproc)}" "${suites[@]}"
 )
 log=$(cross_build 2>&1) || fail "$(tail -n 40 <<<"$log")"
 

@@ -15,9 +15,11 @@ endif
 RUN_PROJECT_TEST = $(AM_TESTS_ENVIRONMENT) bash $(srcdir)/tests/project
 
 .PHONY: check-install check-docs check-release check-aarch64 check-abi update-abi
-check-install: all $(EXAMPLES)
+check-install: all
+	@$(MAKE) $(AM_MAKEFLAGS) -s $(EXAMPLES)
 	@$(RUN_PROJECT_TEST)/installed.sh
-check-docs: all $(EXAMPLES)
+check-docs: all
+	@$(MAKE) $(AM_MAKEFLAGS) -s $(EXAMPLES)
 	@$(RUN_PROJECT_TEST)/manual.sh
 check-release: dist
 	@export TARBALL='$(abs_top_builddir)/$(distdir).tar.gz'; $(RUN_PROJECT_TEST)/release.sh
