@@ -17,6 +17,10 @@
 #define BB_ALWAYS_INLINE static inline __attribute__((always_inline))
 #define BB_COLD __attribute__((noinline, cold))
 
+/* Starts to fetch what lies so far past an address. No address can fault, NULL included. */
+#define BB_PREFETCH(address, offset_bytes) \
+    __builtin_prefetch((const void *)((uintptr_t)(address) + (offset_bytes)))
+
 /* Declarations between these are exported to Bobbin's other libraries, under a private version. */
 #define BB_SHARED_BEGIN _Pragma("GCC visibility push(default)")
 #define BB_SHARED_END _Pragma("GCC visibility pop")

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { MOST_WARNINGS = 100, WARNING_BYTES = 1024 };
+enum { WARNING_BYTES = 1024 };
 
 int bb_decoder_create(const char *name, struct bobbin_decoder **decoder)
 {
@@ -72,8 +72,7 @@ void bb_decoder_select(struct bobbin_decoder *decoder, bb_schema_filter *wanted,
 
 double bb_decoder_progress(const struct bobbin_decoder *decoder)
 {
-    uint64_t done = decoder->events_done + decoder->unreadable_events;
-    return done < decoder->event_count ? (double)done / (double)decoder->event_count : 1;
+    return decoder->is_ahead ? decoder->visited_share : bb_merge_progress(decoder);
 }
 
 /* Each visit meets the same damage, and it is told once. */
@@ -85,12 +84,16 @@ void bb_decoder_warn(struct bobbin_decoder *decoder, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     uint64_t hash = bb_hash(text, strlen(text));
-    if (decoder->warnings.count > MOST_WARNINGS || bb_map_get(&decoder->warned, hash, 0))
+    size_t count = decoder->warning_count;
+    if (count > BB_MOST_WARNINGS || bb_map_get(&decoder->warned, hash, 0))
         return;
-    char *copy = strdup(decoder->warnings.count < MOST_WARNINGS ? text : "there is more of this");
-    if (!copy || bb_map_put(&decoder->warned, hash, 0, 1) < 0 ||
-        bb_vector_push(&decoder->warnings, copy) < 0)
+    char *copy = strdup(count < BB_MOST_WARNINGS ? text : "there is more of this");
+    if (!copy || bb_map_put(&decoder->warned, hash, 0, 1) < 0) {
         free(copy);
+        return;
+    }
+    decoder->warnings[count] = copy;
+    decoder->warning_count = count + 1;
 }
 
 void bb_decoder_damage(struct bobbin_decoder *decoder, const struct bb_file *file,
@@ -107,7 +110,7 @@ void bb_decoder_damage(struct bobbin_decoder *decoder, const struct bb_file *fil
 
 const char *bobbin_decoder_warning(const struct bobbin_decoder *decoder, size_t index)
 {
-    return index < decoder->warnings.count ? decoder->warnings.items[index] : NULL;
+    return index < decoder->warning_count ? decoder->warnings[index] : NULL;
 }
 
 void bobbin_decoder_close(struct bobbin_decoder *decoder)
@@ -118,10 +121,10 @@ void bobbin_decoder_close(struct bobbin_decoder *decoder)
     bb_index_free(decoder);
     bb_workspace_free(&decoder->workspace);
     bb_vector_free(&decoder->heap);
-    for (size_t i = 0; i < decoder->warnings.count; i++)
-        free(decoder->warnings.items[i]);
-    bb_vector_free(&decoder->warnings);
+    for (size_t i = 0; i < decoder->warning_count; i++)
+        free(decoder->warnings[i]);
     bb_map_free(&decoder->warned);
+    bb_map_free(&decoder->census);
     if (decoder->release)
         decoder->release(decoder->owner);
     free(decoder->name);

@@ -1,12 +1,17 @@
 /* The decoder's state. index.c learns where the blocks are, load.c decodes one, merge.c puts their
- * events in order, and decoder.c, collect.c, batches.c and inspect.c offer the ways to read. */
+ * events in order, and decoder.c, ahead.c, collect.c, batches.c and inspect.c offer the ways to
+ * read. */
 #ifndef BB_CODEC_DECODER_H
 #define BB_CODEC_DECODER_H
+
+#include <stdatomic.h>
 
 #include "base/map.h"
 #include "codec/block.h"
 #include "codec/chunks.h"
 #include "codec/source.h"
+
+enum { BB_MOST_WARNINGS = 100 };
 
 struct bb_file {
     struct bb_source source;
@@ -92,9 +97,17 @@ struct bobbin_decoder {
     BB_VECTOR(struct bb_heap_item) heap;
     uint64_t events_done;
     uint64_t unreadable_events;
+    struct bb_map census; /* of the blocks that the merge has opened */
     struct bobbin_events *borrowed;
 
-    BB_VECTOR(char *) warnings;
+    /* While a second thread decodes ahead of the visitor. */
+    bool is_ahead;
+    double visited_share;    /* the visitor's own progress */
+    struct bb_region *spent; /* takes what the merge is done with, or NULL to free it at once */
+
+    /* The visitor may read these while that thread adds to them. */
+    char *warnings[BB_MOST_WARNINGS + 1];
+    atomic_size_t warning_count;
     struct bb_map warned;
     bool damaged;
 };
@@ -159,5 +172,8 @@ int bb_merge_until(struct bobbin_decoder *decoder, int64_t until_ns, bb_stretch_
 /* The same, an event at a time. */
 int bb_merge_visit_until(struct bobbin_decoder *decoder, int64_t until_ns, bobbin_visitor *visitor,
                          void *context);
+
+/* How far the merge has come, from 0 to 1. */
+double bb_merge_progress(const struct bobbin_decoder *decoder);
 
 #endif

@@ -292,8 +292,8 @@ static bool is_being_written(const struct bobbin_decoder *decoder, const struct 
 
 static int fail_for_no_trace(const struct bobbin_decoder *decoder)
 {
-    if (decoder->warnings.count)
-        return bb_fail_format("%s; no chunk is intact", decoder->warnings.items[0]);
+    if (decoder->warning_count)
+        return bb_fail_format("%s; no chunk is intact", decoder->warnings[0]);
     if (decoder->is_folder)
         return bb_fail(ENOENT, "%s holds no Bobbin trace (no *.bobbin file with events)",
                        decoder->name);

@@ -13,6 +13,7 @@ int bb_visit_begin(struct bobbin_decoder *decoder)
     decoder->next_entry = 0;
     decoder->events_done = 0;
     decoder->unreadable_events = 0;
+    bb_map_clear(&decoder->census);
     bb_visit_enrol(decoder, 0);
     return 0;
 }
@@ -46,8 +47,8 @@ int bb_visit_end(struct bobbin_decoder *decoder, int result)
     uint64_t unreadable = decoder->unreadable_events + decoder->skipped_events;
     if (result != 0 || !unreadable)
         return result;
-    if (decoder->unreadable_events >= decoder->event_count && decoder->warnings.count)
-        return bb_fail_format("%s; no event can be read", decoder->warnings.items[0]);
+    if (decoder->unreadable_events >= decoder->event_count && decoder->warning_count)
+        return bb_fail_format("%s; no event can be read", decoder->warnings[0]);
     bb_decoder_warn(decoder, "%s: at least %s events could not be read", decoder->name,
                     bb_count_text(unreadable).text);
     return 0;
@@ -97,6 +98,8 @@ void bb_chunk_unload(struct bobbin_decoder *decoder, struct bb_chunk *chunk)
 {
     if (decoder->workspace.keeper)
         bb_region_absorb(decoder->workspace.keeper, &chunk->definitions.region);
+    else if (decoder->spent)
+        bb_region_absorb(decoder->spent, &chunk->definitions.region);
     bb_definitions_free(&chunk->definitions, &decoder->workspace.budget);
     chunk->loaded = 0;
     chunk->broken = false;
@@ -125,12 +128,15 @@ int bb_entry_load(struct bobbin_decoder *decoder, const struct bb_entry *entry,
         block->contents->event_flags = chunk->checkpoint ? BOBBIN_EVENT_CHECKPOINT : 0;
         return 1;
     }
+    bb_region_free(&block->region, &decoder->workspace.budget); /* no event points into it */
     bb_entry_unload(decoder, chunk, block);
     return BB_MIN(loaded, 0);
 }
 
 void bb_entry_unload(struct bobbin_decoder *decoder, struct bb_chunk *chunk, struct bb_block *block)
 {
+    if (decoder->spent)
+        bb_region_absorb(decoder->spent, &block->region);
     bb_region_free(&block->region, &decoder->workspace.budget);
     if (--chunk->users == 0)
         bb_chunk_unload(decoder, chunk);

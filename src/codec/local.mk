@@ -1,5 +1,6 @@
 pkginclude_HEADERS += include/bobbin/codec.h include/bobbin/kinds.h
-libcore_la_SOURCES += src/codec/batches.c src/codec/block.c src/codec/block.h \
+libcore_la_SOURCES += src/codec/ahead.c src/codec/ahead.h \
+	src/codec/batches.c src/codec/block.c src/codec/block.h \
 	src/codec/catalog.c src/codec/catalog.h src/codec/chunks.h src/codec/collect.c \
 	src/codec/decoder.c src/codec/decoder.h src/codec/definitions.c src/codec/definitions.h \
 	src/codec/encode.c src/codec/encoder.c src/codec/encoder.h src/codec/format.c \
@@ -16,7 +17,8 @@ check_PROGRAMS += tests/codec/suite tests/codec/write_golden
 TESTS += tests/codec/suite tests/codec/commands.sh
 EXTRA_DIST += tests/codec/commands.sh tests/codec/golden
 tests_codec_write_golden_LDADD = libcore.la
-tests_codec_suite_SOURCES = tests/codec/damage.c tests/codec/encoding.c tests/codec/files.c \
+tests_codec_suite_SOURCES = tests/codec/ahead.c \
+	tests/codec/damage.c tests/codec/encoding.c tests/codec/files.c \
 	tests/codec/forged.c tests/codec/kernels.c tests/codec/random_trace.c \
 	tests/codec/random_trace.h tests/codec/round_trip.c tests/codec/ticks.c tests/codec/ticks.h
 tests_codec_suite_CFLAGS = $(TEST_CFLAGS)

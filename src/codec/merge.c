@@ -19,6 +19,17 @@ static void sift_down(struct bb_heap_item *heap, size_t count, struct bb_heap_it
     heap[at] = item;
 }
 
+static int census_add(struct bb_map *census, const struct bb_block *block)
+{
+    for (size_t i = 0; i < block->group_count; i++) {
+        const struct bb_group *group = &block->contents->groups[i];
+        uint64_t key = (uintptr_t)group->schema;
+        if (group->wanted)
+            BB_TRY(bb_map_put(census, key, 0, bb_map_get(census, key, 0) + group->count));
+    }
+    return 0;
+}
+
 static int open_next_entry(struct bobbin_decoder *decoder)
 {
     const struct bb_entry *entry = &decoder->entries.items[decoder->next_entry++];
@@ -40,7 +51,7 @@ static int open_next_entry(struct bobbin_decoder *decoder)
     for (; at && precedes(&item, &heap[(at - 1) / 2]); at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
     heap[at] = item;
-    return 0;
+    return entry->chunk->checkpoint ? 0 : census_add(&decoder->census, &open->block);
 }
 
 /* Gives out the top block's events, as far as they precede the bound and every other block. */
@@ -120,4 +131,10 @@ int bb_merge_visit_until(struct bobbin_decoder *decoder, int64_t until_ns, bobbi
                          void *context)
 {
     return bb_merge_until(decoder, until_ns, visit_each, &(struct caller){visitor, context});
+}
+
+double bb_merge_progress(const struct bobbin_decoder *decoder)
+{
+    uint64_t done = decoder->events_done + decoder->unreadable_events;
+    return done < decoder->event_count ? (double)done / (double)decoder->event_count : 1;
 }
