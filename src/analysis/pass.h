@@ -79,20 +79,14 @@ struct bb_pass_poll {
     int64_t delay_ns; /* either is -1 if it is not known */
 };
 
-struct bb_type_cache {
-    const struct bobbin_schema *schema;
-    struct bb_type_row *type;
-};
-
-enum { BB_TYPE_CACHE = 64, BB_POLL_BATCH = 128 };
+enum { BB_POLL_BATCH = 128 };
 
 struct bb_pass {
     struct bb_summary *summary;
     void (*progress)(const char *doing, double fraction); /* or NULL */
-    struct bb_type_cache type_cache[BB_TYPE_CACHE];       /* by kind */
     struct bb_pass_poll batch[BB_POLL_BATCH];
     size_t batch_count;
-    struct bb_map types; /* by (schema, 0), and by (its name's hash, 1) */
+    struct bb_map types; /* by the hash of a name */
     struct bb_map sites;
     struct bb_map waits;
     struct bb_map spans;
@@ -115,7 +109,7 @@ static inline int64_t bb_pass_threshold(const struct bb_pass *pass, enum bb_find
 static inline int64_t bb_elapsed_ns(int64_t from_ns, int64_t to_ns)
 {
     int64_t elapsed_ns;
-    if (to_ns <= from_ns)
+    if (BB_UNLIKELY(to_ns <= from_ns))
         return 0;
     return __builtin_sub_overflow(to_ns, from_ns, &elapsed_ns) ? INT64_MAX : elapsed_ns;
 }

@@ -130,8 +130,6 @@ static int waits_fold(struct bb_summary *summary, struct bb_map *labels)
 static void rows_order(struct bb_summary *summary)
 {
     SORT(&summary->types, type_order);
-    while (summary->types.count && summary->types.items[summary->types.count - 1]->count == 0)
-        free(summary->types.items[--summary->types.count]);
     SORT(&summary->threads, thread_order);
     SORT(&summary->sites, site_order);
     while (summary->sites.count && summary->sites.items[summary->sites.count - 1]->tasks == 0 &&

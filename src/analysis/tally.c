@@ -2,10 +2,11 @@
  * for what has already passed a threshold. */
 #include "analysis/pass.h"
 
-#include "codec/chunks.h"
+#include "codec/ahead.h"
 #include "codec/kinds.h"
+#include "model/sparing.h"
 
-enum { SHALLOW_DEPTH = 2, EVENTS_PER_PROGRESS = 1 << 18 };
+enum { SHALLOW_DEPTH = 2 };
 
 void *bb_pass_add(struct bb_map *map, uint64_t key, uint64_t subkey, size_t size_bytes)
 {
@@ -36,8 +37,8 @@ static int64_t since_start_ns(const struct bb_pass *pass, int64_t time_ns)
 static void vote(const struct bobbin_text **leader, uint64_t *votes, const struct bobbin_text *name)
 {
     /* Written to compile without branches, which no processor could predict here. */
-    const struct bobbin_text *choices[] = {*leader, name};
-    *leader = choices[*votes == 0];
+    const struct bobbin_text *old = *leader;
+    *leader = __builtin_expect_with_probability(*votes != 0, 1, 0.5) ? old : name;
     *votes += 2 * (uint64_t)(*leader == name) - 1;
 }
 
@@ -64,50 +65,40 @@ static int note_metadata(struct bb_summary *summary, const struct bobbin_event *
 }
 
 /* Schemas that differ in their fields may share a name, and then share a row. */
-static struct bb_type_row *type_find(struct bb_pass *pass, const struct bobbin_schema *schema)
+static int count_types(struct bb_pass *pass)
 {
-    struct bb_type_row *type = bb_map_get_pointer(&pass->types, (uintptr_t)schema, 0);
-    if (type)
-        return type;
-    uint64_t hash = bb_hash(schema->name, strlen(schema->name));
-    type = bb_map_get_pointer(&pass->types, hash, 1);
-    if (!type && !(type = ROW_ADD(&pass->summary->types, &pass->types, hash, 1, sizeof *type)))
-        return NULL;
-    type->name = schema->name;
-    return bb_map_put_pointer(&pass->types, (uintptr_t)schema, 0, type) < 0 ? NULL : type;
-}
-
-__attribute__((noinline)) static int count_slowly(struct bb_pass *pass,
-                                                  const struct bobbin_event *event,
-                                                  struct bobbin_model_thread *thread)
-{
-    struct bb_type_row *type = type_find(pass, event->schema);
-    if (!type)
-        return bb_fail_memory();
-    type->count += !(event->flags & BOBBIN_EVENT_CHECKPOINT);
-    uint32_t kind = event->schema->kind;
-    if (kind == BOBBIN_KIND_METADATA)
-        return note_metadata(pass->summary, event);
-    if (kind != BOBBIN_KIND_THREAD_START && kind != BOBBIN_KIND_PROCESS_START)
-        pass->type_cache[kind % BB_TYPE_CACHE] = (struct bb_type_cache){event->schema, type};
-    else if (thread)
-        ((struct bb_pass_thread *)thread->user)->is_followed = true;
-    if (pass->progress && type->count % EVENTS_PER_PROGRESS == 0)
-        pass->progress(
-            "reading",
-            BB_MIN(bb_decoder_progress(bobbin_model_decoder(pass->summary->model)), 0.99));
+    BB_MAP_EACH (entry, bb_decoder_census(bobbin_model_decoder(pass->summary->model))) {
+        const char *name = ((const struct bobbin_schema *)(uintptr_t)entry->key)->name;
+        uint64_t hash = bb_hash(name, strlen(name));
+        struct bb_type_row *type = bb_map_get_pointer(&pass->types, hash, 0);
+        if (!type && !(type = ROW_ADD(&pass->summary->types, &pass->types, hash, 0, sizeof *type)))
+            return bb_fail_memory();
+        type->name = name;
+        type->count += entry->value;
+    }
     return 0;
 }
 
+static void on_progress(void *context, double fraction)
+{
+    const struct bb_pass *pass = context;
+    if (pass->progress)
+        pass->progress("reading", BB_MIN(fraction, 0.99));
+}
+
+#define EVENT_KINDS                                                                  \
+    (UINT64_C(1) << BOBBIN_KIND_METADATA | UINT64_C(1) << BOBBIN_KIND_THREAD_START | \
+     UINT64_C(1) << BOBBIN_KIND_PROCESS_START)
+
+/* Gets only the EVENT_KINDS. */
 static int on_event(void *context, const struct bobbin_event *event,
                     struct bobbin_model_thread *thread)
 {
     struct bb_pass *pass = context;
-    struct bb_type_cache *cached = &pass->type_cache[event->schema->kind % BB_TYPE_CACHE];
-    if (BB_UNLIKELY(cached->schema != event->schema || event->flags ||
-                    (cached->type->count + 1) % EVENTS_PER_PROGRESS == 0))
-        return count_slowly(pass, event, thread);
-    cached->type->count++;
+    if (event->schema->kind == BOBBIN_KIND_METADATA)
+        return note_metadata(pass->summary, event);
+    if (thread)
+        ((struct bb_pass_thread *)thread->user)->is_followed = true;
     return 0;
 }
 
@@ -139,7 +130,7 @@ static BB_COLD int pool_enter(struct bb_pass *pass, struct bb_pass_thread *mine)
 
 static inline int pool_join(struct bb_pass *pass, struct bb_pass_thread *mine)
 {
-    return mine->pool || !mine->row.thread->is_worker ? 0 : pool_enter(pass, mine);
+    return BB_LIKELY(mine->pool) || !mine->row.thread->is_worker ? 0 : pool_enter(pass, mine);
 }
 
 static int on_thread_end(void *context, struct bobbin_model_thread *thread)
@@ -228,10 +219,10 @@ static int on_task_state(void *context, const struct bobbin_interval *interval)
     return 0;
 }
 
-BB_ALWAYS_INLINE void note_depth(struct bb_pass *pass, int64_t time_ns, uint64_t depth)
+BB_ALWAYS_INLINE void note_depth(struct bb_queue *queue, int64_t now_ns, uint64_t depth)
 {
-    if (depth <= INT64_MAX)
-        bb_queue_add_depth(&pass->summary->queue, since_start_ns(pass, time_ns), (int64_t)depth);
+    if (BB_LIKELY(depth <= INT64_MAX))
+        bb_queue_add_depth(queue, now_ns, (int64_t)depth);
 }
 
 static int poll_begin(struct bb_pass *pass, struct bobbin_slice *poll)
@@ -243,15 +234,15 @@ static int poll_begin(struct bb_pass *pass, struct bobbin_slice *poll)
     site->wake_causes |= 1U << (poll->wake.cause & 31);
     /* Polls nest, so each remembers where the thread's count stood, and puts it back at its end. */
     memcpy((void *)&poll->user, &thread->poll_idle_ns, sizeof poll->user);
-    if (!(poll->flags & BOBBIN_RESTORED)) {
-        note_depth(pass, poll->start_ns, poll->as.poll.queue_depth);
-        if (poll->flags & BOBBIN_DELAYED && poll->as.poll.delay_ns < BB_BRIEF_NS) {
-            int64_t now_ns = since_start_ns(pass, poll->start_ns);
-            bb_queue_add_wait(&pass->summary->queue, BB_MAX(now_ns - poll->as.poll.delay_ns, 0),
-                              now_ns);
-        }
-        if (BB_UNLIKELY(poll->flags & BOBBIN_DELAYED &&
-                        poll->as.poll.delay_ns > pass->least_delay_ns))
+    if (BB_LIKELY(!(poll->flags & BOBBIN_RESTORED))) {
+        struct bb_queue *queue = &pass->summary->queue;
+        int64_t now_ns = since_start_ns(pass, poll->start_ns);
+        int64_t delay_ns = poll->as.poll.delay_ns;
+        bool delayed = poll->flags & BOBBIN_DELAYED;
+        note_depth(queue, now_ns, poll->as.poll.queue_depth);
+        if (BB_LIKELY(delayed) && BB_LIKELY(delay_ns < BB_BRIEF_NS))
+            bb_queue_add_wait(queue, BB_MAX(now_ns - delay_ns, 0), now_ns);
+        if (BB_UNLIKELY(delay_ns > pass->least_delay_ns) && delayed)
             BB_TRY(bb_judge_delay(pass, poll));
     }
     thread->spell.thread = NULL;
@@ -369,23 +360,27 @@ __attribute__((noinline)) static int span_end(struct bb_pass *pass,
     return bb_histogram_add(&span->times, bb_elapsed_ns(slice->start_ns, slice->end_ns));
 }
 
+__attribute__((noinline)) static int park_begin(struct bb_pass *pass,
+                                                const struct bobbin_slice *park)
+{
+    BB_TRY(pool_join(pass, park->thread->user));
+    if (!(park->flags & BOBBIN_RESTORED))
+        note_depth(&pass->summary->queue, since_start_ns(pass, park->start_ns),
+                   park->as.park.queue_depth);
+    bb_judge_park_begin(park);
+    return 0;
+}
+
 static int on_slice_begin(void *context, struct bobbin_slice *slice)
 {
-    struct bb_pass *pass = context;
-    if (slice->kind == BOBBIN_SLICE_POLL)
-        return poll_begin(pass, slice);
-    if (slice->kind == BOBBIN_SLICE_PARK) {
-        BB_TRY(pool_join(pass, slice->thread->user));
-        if (!(slice->flags & BOBBIN_RESTORED))
-            note_depth(pass, slice->start_ns, slice->as.park.queue_depth);
-        bb_judge_park_begin(slice);
-    }
-    return 0;
+    if (BB_LIKELY(slice->kind == BOBBIN_SLICE_POLL))
+        return poll_begin(context, slice);
+    return slice->kind == BOBBIN_SLICE_PARK ? park_begin(context, slice) : 0;
 }
 
 static int on_slice_end(void *context, struct bobbin_slice *slice)
 {
-    if (slice->kind == BOBBIN_SLICE_POLL)
+    if (BB_LIKELY(slice->kind == BOBBIN_SLICE_POLL))
         return poll_end(context, slice);
     return slice->kind == BOBBIN_SLICE_PARK ? park_end(context, slice) : span_end(context, slice);
 }
@@ -456,6 +451,7 @@ int bb_pass_run(struct bb_pass *pass)
         .gap = on_gap,
         .least_task_interval_ns = BB_BRIEF_NS,
     };
-    BB_TRY(bobbin_model_run(pass->summary->model, &observer));
+    BB_TRY(bb_model_run_sparing(pass->summary->model, &observer, EVENT_KINDS, on_progress));
+    BB_TRY(count_types(pass));
     return batch_enter(pass);
 }

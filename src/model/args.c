@@ -78,6 +78,11 @@ static size_t aligned(size_t size_bytes)
     return (size_bytes + 7) & ~(size_t)7;
 }
 
+static size_t text_size(const struct bobbin_text *text)
+{
+    return sizeof *text + aligned(text->length + 1);
+}
+
 /* The decoder bounds the nesting, and so the recursion. NOLINTBEGIN(misc-no-recursion) */
 
 static size_t copy_size(uint32_t type, union bobbin_value value)
@@ -85,7 +90,7 @@ static size_t copy_size(uint32_t type, union bobbin_value value)
     if (type < BOBBIN_NAME || !value.text)
         return 0;
     if (type <= BOBBIN_BYTES)
-        return sizeof *value.text + aligned(value.text->length + 1);
+        return text_size(value.text);
     if (type == BOBBIN_STACK)
         return sizeof *value.stack + value.stack->depth * sizeof(uint64_t);
     size_t size_bytes = sizeof *value.list + value.list->count * sizeof *value.list->items;
@@ -103,15 +108,19 @@ static void *take(uint8_t **at, const void *bytes, size_t size_bytes)
     return copy;
 }
 
+static inline const struct bobbin_text *copy_text(uint8_t **at, const struct bobbin_text *text)
+{
+    struct bobbin_text *copied = take(at, text, sizeof *text);
+    copied->data = take(at, text->data, text->length + 1);
+    return copied;
+}
+
 static union bobbin_value copy(uint8_t **at, uint32_t type, union bobbin_value value)
 {
     if (type < BOBBIN_NAME || !value.text)
         return value;
-    if (type <= BOBBIN_BYTES) {
-        struct bobbin_text *text = take(at, value.text, sizeof *text);
-        text->data = take(at, text->data, text->length + 1);
-        return (union bobbin_value){.text = text};
-    }
+    if (type <= BOBBIN_BYTES)
+        return (union bobbin_value){.text = copy_text(at, value.text)};
     if (type == BOBBIN_STACK) {
         struct bobbin_stack *stack = take(at, value.stack, sizeof *stack);
         stack->frames = take(at, stack->frames, stack->depth * sizeof(uint64_t));
@@ -131,16 +140,18 @@ static union bobbin_value copy(uint8_t **at, uint32_t type, union bobbin_value v
 void bb_slice_describe(struct bobbin_model *model, struct bb_slice *slice,
                        const struct bobbin_event *event)
 {
-    union bobbin_value name = {.text = bb_event_text(event, BB_APP_NAME)};
+    const struct bobbin_text *name = bb_event_text(event, BB_APP_NAME);
     union bobbin_value args = {.list = bb_args_of(model, event)};
     slice->seen.name = model->empty_text;
     slice->seen.category = bb_model_keep_field(model, event, BB_APP_CATEGORY);
     slice->seen.wake = (struct bobbin_wake_edge){0};
-    size_t size_bytes = copy_size(BOBBIN_NAME, name) + copy_size(BOBBIN_MAP, args);
+    size_t size_bytes = name ? text_size(name) : 0;
+    if (args.list)
+        size_bytes += copy_size(BOBBIN_MAP, args);
     if (!bb_model_check(model, bb_vector_reserve(&slice->store, size_bytes)))
         return;
     uint8_t *at = slice->store.items;
-    if (name.text)
-        slice->seen.name = copy(&at, BOBBIN_NAME, name).text;
-    slice->seen.args = copy(&at, BOBBIN_MAP, args).list;
+    if (name)
+        slice->seen.name = copy_text(&at, name);
+    slice->seen.args = args.list ? copy(&at, BOBBIN_MAP, args).list : NULL;
 }

@@ -10,6 +10,7 @@
 #include "base/map.h"
 #include "base/vector.h"
 #include "codec/kinds.h"
+#include "model/sparing.h"
 
 /* Times are clamped to this on either side of 0, so that no difference overflows. */
 #define BB_TIME_LIMIT ((INT64_C(1) << 62) - 1)
@@ -83,6 +84,7 @@ struct bb_waiter {
 
 struct bb_thread {
     struct bobbin_model_thread seen;
+    const struct bobbin_thread *key; /* that the cache finds it by, or NULL */
     /* Cleared whenever its next event needs more than the usual: see bb_thread_attend. */
     bool settled;
     bool alive;  /* it has had an event with a time */
@@ -144,15 +146,17 @@ struct bb_process {
     } code;            /* outlasts a complete run */
 };
 
-enum { BB_THREAD_CACHE = 256, BB_TASK_CACHE_BITS = 12 };
+enum { BB_THREAD_CACHE = 256, BB_TASK_CACHE_BITS = 14 };
 
-struct bb_cached_thread {
-    const struct bobbin_thread *key;
-    struct bb_thread *thread;
-};
+typedef void bb_handler(struct bobbin_model *model, struct bb_thread *thread,
+                        const struct bobbin_event *event);
 
 struct bobbin_model {
     struct bobbin_observer observer;
+    void (*progress)(void *context, double fraction); /* or NULL */
+    uint64_t handful_count;
+    uint64_t event_kinds; /* a bit for each that the observer's `event` is told of */
+    bb_handler *own_handlers[BB_KIND_COUNT]; /* NULL for a kind that is not a thread's own */
     struct bobbin_model_summary summary;
     int status;
     bool plain_runs;    /* nobody observes runs, and none is marked for an extra lane */
@@ -163,7 +167,8 @@ struct bobbin_model {
     uint64_t epoch;   /* rises at each loss or pause of the whole recording */
     uint64_t slice_count, wake_count, flow_count, task_count, hidden_count;
 
-    struct bb_map tasks; /* by id and process */
+    struct bb_map tasks;         /* by id and process */
+    struct bb_task *likely_task; /* a guess at the present event's, which may have ended; or NULL */
     struct bb_slice *free_slices;
     struct bb_task *free_tasks;
     BB_VECTOR(struct bb_slice *) all_slices;
@@ -182,7 +187,7 @@ struct bobbin_model {
     struct bb_process everyone; /* owns what has global scope */
     struct bb_process *active;
     struct bb_thread *first_exited, *last_exited;
-    struct bb_cached_thread thread_cache[BB_THREAD_CACHE];
+    struct bb_thread *thread_cache[BB_THREAD_CACHE];
     struct bb_task *task_cache[1 << BB_TASK_CACHE_BITS];
 
     /* These outlast a run. */
@@ -202,7 +207,7 @@ struct bobbin_model {
 
 #define BB_TELL(model, callback, ...)                                                             \
     do {                                                                                          \
-        if ((model)->observer.callback && !(model)->status)                                       \
+        if ((model)->observer.callback && BB_LIKELY(!(model)->status))                            \
             (model)->status = (model)->observer.callback((model)->observer.context, __VA_ARGS__); \
     } while (0)
 
@@ -251,12 +256,17 @@ static inline uint64_t bb_epoch(const struct bobbin_model *model,
 
 void *bb_model_allocate(struct bobbin_model *model, size_t size_bytes);
 const struct bobbin_text *bb_model_keep_string(struct bobbin_model *model, const char *string);
-const struct bobbin_text *bb_model_keep_field(struct bobbin_model *model,
-                                              const struct bobbin_event *event, unsigned field);
 /* The event's name as a type, and the name of each field. */
 const struct bobbin_text *const *bb_model_schema_texts(struct bobbin_model *model,
                                                        const struct bobbin_schema *schema);
 void bb_model_free_values(struct bb_map *map);
+
+static inline const struct bobbin_text *
+bb_model_keep_field(struct bobbin_model *model, const struct bobbin_event *event, unsigned field)
+{
+    const struct bobbin_text *text = bb_event_text(event, field);
+    return text ? bobbin_model_keep_text(model, text) : NULL;
+}
 
 /* args.c */
 
@@ -290,6 +300,18 @@ void bb_process_on_name(struct bobbin_model *model, struct bb_process *process,
 void bb_process_on_start(struct bobbin_model *model, struct bb_process *process,
                          const struct bobbin_event *event);
 
+static inline struct bb_thread **bb_thread_cache_place(struct bobbin_model *model, int64_t tid)
+{
+    return &model->thread_cache[(uint64_t)tid % BB_THREAD_CACHE];
+}
+
+static inline void bb_thread_uncache(struct bobbin_model *model, int64_t tid)
+{
+    struct bb_thread *cached = *bb_thread_cache_place(model, tid);
+    if (cached)
+        cached->key = NULL;
+}
+
 /* Ends the thread's present interval. Call it before what decides the state changes. */
 static inline void bb_thread_tick(struct bobbin_model *model, struct bb_thread *thread,
                                   int64_t time_ns)
@@ -306,9 +328,9 @@ static inline void bb_thread_tick(struct bobbin_model *model, struct bb_thread *
                                                : &poll->as.poll.parked_ns) += time_ns - since_ns;
     }
     since_ns = BB_MAX(since_ns, model->floor_ns);
-    if (time_ns > since_ns) {
+    if (BB_LIKELY(time_ns > since_ns)) {
         thread->seen.state_ns[state] += time_ns - since_ns;
-        if (model->observer.thread_state)
+        if (BB_UNLIKELY(model->observer.thread_state))
             bb_thread_report(model, thread, since_ns, time_ns);
     }
 }
@@ -316,11 +338,11 @@ static inline void bb_thread_tick(struct bobbin_model *model, struct bb_thread *
 /* Call it after what decides the state has changed. */
 static inline void bb_thread_restate(struct bb_thread *thread)
 {
-    thread->seen.state = thread->in_gap      ? BOBBIN_THREAD_UNKNOWN
-                         : thread->park      ? thread->park->seen.as.park.reason
-                         : thread->off_state ? thread->off_state
-                         : thread->poll      ? BOBBIN_THREAD_POLLING
-                                             : BOBBIN_THREAD_RUNNING;
+    thread->seen.state = BB_UNLIKELY(thread->in_gap)      ? BOBBIN_THREAD_UNKNOWN
+                         : BB_UNLIKELY(thread->park)      ? thread->park->seen.as.park.reason
+                         : BB_UNLIKELY(thread->off_state) ? thread->off_state
+                         : thread->poll                   ? BOBBIN_THREAD_POLLING
+                                                          : BOBBIN_THREAD_RUNNING;
 }
 
 /* slices.c */
@@ -379,7 +401,7 @@ static inline void bb_run_push(struct bb_thread *thread, struct bb_slice *slice,
 static inline void bb_run_enter(struct bobbin_model *model, struct bb_thread *thread,
                                 struct bb_slice *slice)
 {
-    if (model->plain_runs && !thread->flows.count && thread->booked_ns < model->now_ns)
+    if (BB_LIKELY(model->plain_runs && !thread->flows.count && thread->booked_ns < model->now_ns))
         bb_run_push(thread, slice, model->now_ns);
     else
         bb_run_enter_slowly(model, thread, slice);
@@ -390,9 +412,9 @@ static inline void bb_run_leave(struct bobbin_model *model, struct bb_slice *sli
                                 bool suspended)
 {
     struct bb_thread *thread = slice->drawn_on;
-    if (!thread)
+    if (BB_UNLIKELY(!thread))
         return;
-    if (thread->top != slice || !model->plain_runs || time_ns < thread->drawn_ns) {
+    if (BB_UNLIKELY(thread->top != slice || !model->plain_runs || time_ns < thread->drawn_ns)) {
         bb_run_leave_slowly(model, slice, time_ns, suspended);
         return;
     }
@@ -419,6 +441,12 @@ static inline void bb_slice_end(struct bobbin_model *model, struct bb_slice *sli
 
 /* tasks.c */
 
+/* Fibonacci hashing spreads counters and arrays of tasks, the usual ids, with few collisions. */
+static inline struct bb_task **bb_task_cache_place(struct bobbin_model *model, uint64_t id)
+{
+    return &model->task_cache[id * 0x9e3779b97f4a7c15U >> (64 - BB_TASK_CACHE_BITS)];
+}
+
 /* Fills in an edge that leaves the thread, and its task, now. */
 static inline void bb_edge_fill(struct bobbin_model *model, struct bobbin_wake_edge *edge,
                                 uint32_t cause, struct bb_thread *thread)
@@ -435,9 +463,6 @@ static inline void bb_edge_fill(struct bobbin_model *model, struct bobbin_wake_e
     edge->source = NULL;
     edge->stack = NULL;
 }
-
-typedef void bb_handler(struct bobbin_model *model, struct bb_thread *thread,
-                        const struct bobbin_event *event);
 
 bb_handler bb_on_task_spawn, bb_on_poll_start, bb_on_poll_end, bb_on_task_end, bb_on_wake;
 void bb_polls_cut(struct bobbin_model *model, struct bb_thread *thread, int64_t time_ns,

@@ -1,4 +1,6 @@
 /* Opens, runs and closes a model, and hands each event to the file that knows its kind. */
+#include "codec/ahead.h"
+#include "codec/chunks.h"
 #include "import/import.h"
 #include "model/internal.h"
 
@@ -129,6 +131,8 @@ static const struct {
     [BOBBIN_KIND_TRIGGER] = {bb_on_mark, ABOUT},
 };
 
+_Static_assert(BB_KIND_COUNT <= 64, "a set of kinds is one word");
+
 /* The threads that a checkpoint restored are counted from here too. */
 static void start_trace(struct bobbin_model *model)
 {
@@ -151,12 +155,14 @@ static void catch_up(struct bobbin_model *model)
 static inline struct bb_thread *thread_of(struct bobbin_model *model,
                                           const struct bobbin_thread *key)
 {
-    struct bb_cached_thread *place = &model->thread_cache[(uint64_t)key->tid % BB_THREAD_CACHE];
-    if (BB_UNLIKELY(place->key != key)) {
-        struct bb_thread *thread = bb_thread_find(model, key);
-        *place = (struct bb_cached_thread){key, thread};
-    }
-    return place->thread;
+    struct bb_thread *thread = *bb_thread_cache_place(model, key->tid);
+    if (BB_LIKELY(thread && thread->key == key))
+        return thread;
+    thread = bb_thread_find(model, key);
+    bb_thread_uncache(model, key->tid);
+    if (thread)
+        thread->key = key;
+    return *bb_thread_cache_place(model, key->tid) = thread;
 }
 
 static __attribute__((noinline)) int apply(struct bobbin_model *model,
@@ -190,11 +196,58 @@ static __attribute__((noinline)) int apply(struct bobbin_model *model,
             thread->last_ns = model->now_ns;
         }
     }
-    BB_TELL(model, event, event, (struct bobbin_model_thread *)thread);
+    if (model->event_kinds >> kind & 1)
+        BB_TELL(model, event, event, (struct bobbin_model_thread *)thread);
     kinds[kind].handle(model, thread, event);
     if (model->restoring)
         model->due_ns = INT64_MIN; /* so that the next event comes this way too */
     return model->status;
+}
+
+enum { CACHE_LINE_BYTES = 64, HANDFULS_PER_PROGRESS = 1 << 12 };
+
+/* Guesses the task of each wake and poll, and starts to fetch it. In the event's turn these loads
+ * would follow a mispredicted branch on its kind, and so miss one by one; here they overlap. */
+static void foresee_tasks(struct bobbin_model *model, const struct bobbin_event *events,
+                          size_t count, struct bb_task **likely_tasks)
+{
+    uint8_t places[BB_HANDFUL_EVENTS];
+    size_t place_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t kind = events[i].schema->kind;
+        likely_tasks[i] = NULL;
+        places[place_count] = (uint8_t)i;
+        place_count += (size_t)(kind == BOBBIN_KIND_POLL_START) + (kind == BOBBIN_KIND_WAKE);
+    }
+    for (const uint8_t *i = places; i < places + place_count; i++) {
+        likely_tasks[*i] = *bb_task_cache_place(model, events[*i].values[BB_TASK].u64);
+#pragma GCC unroll 8
+        for (size_t at = 0; at < sizeof(struct bb_task); at += CACHE_LINE_BYTES)
+            BB_PREFETCH(likely_tasks[*i], at);
+    }
+}
+
+/* Gives NULL for a kind that always needs apply's care. */
+static inline bb_handler *own_handler(const struct bobbin_model *model,
+                                      const struct bobbin_event *event)
+{
+    uint32_t kind = event->schema->kind;
+    return BB_LIKELY(kind < BB_KIND_COUNT) ? model->own_handlers[kind] : NULL;
+}
+
+static void tell_and_handle(struct bobbin_model *model, struct bb_thread *thread,
+                            const struct bobbin_event *event)
+{
+    BB_TELL(model, event, event, &thread->seen);
+    kinds[event->schema->kind].handle(model, thread, event);
+}
+
+static void choose_own_handlers(struct bobbin_model *model)
+{
+    for (uint32_t kind = 0; kind < BB_KIND_COUNT; kind++)
+        if (kinds[kind].role <= OWN_OR_NO)
+            model->own_handlers[kind] =
+                model->event_kinds >> kind & 1 ? tell_and_handle : kinds[kind].handle;
 }
 
 /* Most events are a running thread's own, with nothing else due, and need none of apply's care. */
@@ -203,35 +256,38 @@ BB_ALWAYS_INLINE int apply_own(struct bobbin_model *model, const struct bobbin_e
 {
     const struct bobbin_thread *key = event->thread;
     int64_t time_ns = event->time_ns;
-    if (BB_UNLIKELY(!key || event->flags || time_ns > model->due_ns || time_ns < model->now_ns))
+    if (BB_UNLIKELY(!handle || !key || event->flags || time_ns > model->due_ns ||
+                    time_ns < model->now_ns))
         return apply(model, event);
-    const struct bb_cached_thread *place =
-        &model->thread_cache[(uint64_t)key->tid % BB_THREAD_CACHE];
-    struct bb_thread *thread = place->thread;
-    if (BB_UNLIKELY(place->key != key || !thread->settled))
+    struct bb_thread *thread = *bb_thread_cache_place(model, key->tid);
+    if (BB_UNLIKELY(!thread || thread->key != key || !thread->settled))
         return apply(model, event);
     model->summary.events++;
     model->now_ns = model->summary.end_ns = time_ns;
     thread->previous_ns = thread->last_ns;
     thread->last_ns = time_ns;
-    BB_TELL(model, event, event, &thread->seen);
     handle(model, thread, event);
     return model->status;
 }
 
-/* The kind is unpredictable, so it is branched on first, when a miss costs least. */
-static int visit(void *model, const struct bobbin_event *event)
+static int visit(void *context, const struct bobbin_event *events, size_t count)
 {
-    uint32_t kind = event->schema->kind;
-    if (kind == BOBBIN_KIND_POLL_START)
-        return apply_own(model, event, bb_on_poll_start);
-    if (kind == BOBBIN_KIND_POLL_END)
-        return apply_own(model, event, bb_on_poll_end);
-    if (kind == BOBBIN_KIND_WAKE)
-        return apply_own(model, event, bb_on_wake);
-    if (kind < BB_KIND_COUNT && kinds[kind].role <= OWN_OR_NO)
-        return apply_own(model, event, kinds[kind].handle);
-    return apply(model, event);
+    struct bobbin_model *model = context;
+    if (model->progress && ++model->handful_count % HANDFULS_PER_PROGRESS == 0)
+        model->progress(model->observer.context, bb_decoder_progress(model->decoder));
+    struct bb_task *likely_tasks[BB_HANDFUL_EVENTS];
+    foresee_tasks(model, events, count, likely_tasks);
+    /* The kind is unpredictable. A wrong guess costs least if the handler is at hand already. */
+    bb_handler *next = own_handler(model, events);
+    for (size_t i = 0; i < count; i++) {
+        bb_handler *handle = next;
+        if (i + 1 < count)
+            next = own_handler(model, &events[i + 1]);
+        model->likely_task = likely_tasks[i];
+        if (BB_UNLIKELY(apply_own(model, &events[i], handle) != 0))
+            return model->status;
+    }
+    return 0;
 }
 
 static void finish(struct bobbin_model *model)
@@ -285,10 +341,11 @@ static void release_run(struct bobbin_model *model)
     bb_model_free_values(&model->flows);
     bb_model_free_values(&model->objects);
     model->free_slices = NULL;
-    model->free_tasks = NULL;
+    model->free_tasks = model->likely_task = NULL;
 }
 
-int bobbin_model_run(struct bobbin_model *model, const struct bobbin_observer *observer)
+int bb_model_run_sparing(struct bobbin_model *model, const struct bobbin_observer *observer,
+                         uint64_t event_kinds, void (*progress)(void *context, double fraction))
 {
     if (model->running)
         return bb_fail(EBUSY, "a callback cannot run the model that called it");
@@ -297,6 +354,9 @@ int bobbin_model_run(struct bobbin_model *model, const struct bobbin_observer *o
     model->observer = (struct bobbin_observer){0};
     if (observer)
         memcpy(&model->observer, observer, BB_MIN(observer->size, sizeof *observer));
+    model->progress = progress;
+    model->event_kinds = model->observer.event ? event_kinds : 0;
+    choose_own_handlers(model);
     bb_threads_reset(model);
     if (!model->learned)
         bb_map_free(&model->crossers);
@@ -311,7 +371,7 @@ int bobbin_model_run(struct bobbin_model *model, const struct bobbin_observer *o
     model->flow_count = model->task_count = model->hidden_count = model->objects_limit = 0;
 
     model->running = true;
-    int result = bobbin_decoder_visit(model->decoder, visit, model);
+    int result = bb_decoder_visit_ahead(model->decoder, visit, model);
     if (result == 0) {
         finish(model);
         result = model->status;
@@ -320,6 +380,11 @@ int bobbin_model_run(struct bobbin_model *model, const struct bobbin_observer *o
     model->learned |= result == 0;
     release_run(model);
     return result;
+}
+
+int bobbin_model_run(struct bobbin_model *model, const struct bobbin_observer *observer)
+{
+    return bb_model_run_sparing(model, observer, UINT64_MAX, NULL);
 }
 
 int bobbin_model_open_decoder(struct bobbin_decoder *decoder, struct bobbin_model **opened)

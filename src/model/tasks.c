@@ -7,28 +7,35 @@
 
 enum { MAX_HIDDEN_TASKS = 1 << 15 };
 
-/* Fibonacci hashing spreads counters and arrays of tasks, the usual ids, with few collisions. */
-static inline struct bb_task **cache_place(struct bobbin_model *model, uint64_t id)
+BB_ALWAYS_INLINE bool is_known_as(const struct bb_task *task, const struct bb_thread *thread,
+                                  uint64_t id)
 {
-    return &model->task_cache[id * 0x9e3779b97f4a7c15U >> (64 - BB_TASK_CACHE_BITS)];
+    return BB_LIKELY(task) && BB_LIKELY(task->seen.id == id) &&
+           BB_LIKELY(task->seen.process == thread->seen.process) && BB_LIKELY(!task->ended);
 }
 
-BB_ALWAYS_INLINE struct bb_task *find(struct bobbin_model *model, const struct bb_thread *thread,
-                                      uint64_t id)
+static struct bb_task *find(struct bobbin_model *model, const struct bb_thread *thread, uint64_t id)
 {
-    struct bb_task **place = cache_place(model, id);
-    struct bb_task *task = *place;
-    if (BB_LIKELY(task && task->seen.id == id && task->seen.process == thread->seen.process))
-        return task;
-    task = bb_map_get_pointer(&model->tasks, id, (uintptr_t)thread->seen.process);
+    struct bb_task **place = bb_task_cache_place(model, id);
+    if (is_known_as(*place, thread, id))
+        return *place;
+    struct bb_task *task = bb_map_get_pointer(&model->tasks, id, (uintptr_t)thread->seen.process);
     return task ? *place = task : NULL;
+}
+
+/* The task of a wake or of a poll's start. */
+BB_ALWAYS_INLINE struct bb_task *find_likely(struct bobbin_model *model,
+                                             const struct bb_thread *thread, uint64_t id)
+{
+    return is_known_as(model->likely_task, thread, id) ? model->likely_task
+                                                       : find(model, thread, id);
 }
 
 static void forget(struct bobbin_model *model, struct bb_task *task)
 {
     task->ended = true;
-    if (*cache_place(model, task->seen.id) == task)
-        *cache_place(model, task->seen.id) = NULL;
+    if (*bb_task_cache_place(model, task->seen.id) == task)
+        *bb_task_cache_place(model, task->seen.id) = NULL;
     bb_map_remove(&model->tasks, task->seen.id, (uintptr_t)task->seen.process);
 }
 
@@ -70,7 +77,7 @@ static struct bb_task *create(struct bobbin_model *model, struct bb_thread *thre
         .epoch = bb_epoch(model, thread->seen.process),
         .holds = 1,
     };
-    *cache_place(model, id) = task;
+    *bb_task_cache_place(model, id) = task;
     bb_model_check(model,
                    bb_map_put_pointer(&model->tasks, id, (uintptr_t)thread->seen.process, task));
     return task;
@@ -141,10 +148,11 @@ BB_ALWAYS_INLINE void move(struct bobbin_model *model, struct bb_task *task, uin
                            int64_t time_ns, uint32_t flags, struct bb_thread *thread,
                            const struct bobbin_wake_edge *wake)
 {
-    if (time_ns > task->seen.since_ns) {
+    if (BB_LIKELY(time_ns > task->seen.since_ns)) {
         task->seen.state_ns[task->seen.state] += time_ns - task->seen.since_ns;
-        if (model->observer.task_state &&
-            (time_ns - task->seen.since_ns >= model->observer.least_task_interval_ns || flags))
+        if (BB_UNLIKELY(time_ns - task->seen.since_ns >= model->observer.least_task_interval_ns ||
+                        flags) &&
+            model->observer.task_state)
             report(model, task, time_ns, flags, thread, wake);
         task->seen.since_ns = time_ns;
     }
@@ -263,20 +271,20 @@ void bb_on_wake(struct bobbin_model *model, struct bb_thread *thread,
                 const struct bobbin_event *event)
 {
     uint64_t id = event->values[BB_TASK].u64;
-    struct bb_task *task = find(model, thread, id);
+    struct bb_task *task = find_likely(model, thread, id);
     struct bobbin_wake_edge spare;
     /* The usual case is built in place: a waiting task has no use for its old edge. */
     bool usual = task && task->seen.state == BOBBIN_TASK_WAITING && !task->poll;
     struct bobbin_wake_edge *edge = usual ? &task->wake : &spare;
     bb_edge_fill(model, edge, BOBBIN_WAKE_WAKE, thread);
-    if (event->present & BB_HAS(BB_WAKE_WAKER))
+    if (BB_UNLIKELY(event->present & BB_HAS(BB_WAKE_WAKER)))
         name_waker(model, thread, event, edge);
 
-    if (!task) {
+    if (BB_UNLIKELY(!task)) {
         wake_stranger(model, thread, id, edge);
     } else if (BB_UNLIKELY(task->unwoken_on) && explains_last_poll(model, task, thread, edge)) {
         /* It has had its poll already. */
-    } else if (usual) {
+    } else if (BB_LIKELY(usual)) {
         move(model, task, BOBBIN_TASK_RUNNABLE, model->now_ns, 0, NULL, edge);
     } else if (task->poll) {
         if (!task->woken)
@@ -317,7 +325,8 @@ BB_ALWAYS_INLINE void end_poll(struct bobbin_model *model, struct bb_thread *thr
         outcome = BOBBIN_DONE;
     poll->seen.as.poll.outcome = outcome;
 
-    if (outcome == BOBBIN_DONE && !task->ended && (task->poll == poll || !task->poll)) {
+    if (BB_UNLIKELY(outcome == BOBBIN_DONE) && !task->ended &&
+        (task->poll == poll || !task->poll)) {
         end_task(model, task, time_ns, 0);
     } else if (BB_LIKELY(task->poll == poll)) {
         bool runnable = task->woken || outcome == BOBBIN_YIELDED;
@@ -343,7 +352,7 @@ BB_ALWAYS_INLINE void end_poll(struct bobbin_model *model, struct bb_thread *thr
     bb_thread_restate(thread);
     bb_slice_end(model, poll, time_ns, flags);
     struct bb_task *outer = bb_task_of(thread->poll);
-    if (outer && outer->poll == thread->poll)
+    if (BB_UNLIKELY(outer) && outer->poll == thread->poll)
         move(model, outer, BOBBIN_TASK_RUNNING, time_ns, flags, thread, NULL);
     if (BB_LIKELY(task->holds > 1))
         task->holds--;
@@ -383,9 +392,10 @@ static BB_COLD struct bb_task *meet(struct bobbin_model *model, struct bb_thread
 BB_ALWAYS_INLINE void take_cause(struct bobbin_model *model, struct bb_thread *thread,
                                  struct bb_task *task, struct bobbin_slice *poll, uint64_t epoch)
 {
-    bool runnable = task->seen.state == BOBBIN_TASK_RUNNABLE && task->epoch == epoch;
+    bool runnable =
+        BB_LIKELY(task->seen.state == BOBBIN_TASK_RUNNABLE) && BB_LIKELY(task->epoch == epoch);
     /* A scheduler may hand a task to another worker before it calls the hook that ends its poll. */
-    if (BB_LIKELY(runnable) || task->woken) {
+    if (runnable || task->woken) {
         poll->wake = task->wake;
         poll->flags |= BOBBIN_DELAYED;
         poll->as.poll.delay_ns = runnable ? model->now_ns - task->seen.since_ns : 0;
@@ -407,11 +417,11 @@ void bb_on_poll_start(struct bobbin_model *model, struct bb_thread *thread,
         bb_park_cut(model, thread, now_ns, 0);
     if (BB_UNLIKELY(thread->poll) && thread->poll->seen.depth + 1 >= BOBBIN_MODEL_MAX_DEPTH)
         bb_polls_cut(model, thread, now_ns, BOBBIN_UNFINISHED);
-    struct bb_task *task = find(model, thread, event->values[BB_TASK].u64);
+    struct bb_task *task = find_likely(model, thread, event->values[BB_TASK].u64);
     if (BB_UNLIKELY(!task || task->hidden) && !(task = meet(model, thread, task, event)))
         return;
     struct bb_slice *poll = bb_slice_new(model, BOBBIN_SLICE_POLL, thread);
-    if (!poll)
+    if (BB_UNLIKELY(!poll))
         return;
 
     bb_thread_tick(model, thread, now_ns);
@@ -422,9 +432,9 @@ void bb_on_poll_start(struct bobbin_model *model, struct bb_thread *thread,
             move(model, outer, BOBBIN_TASK_WAITING, now_ns, 0, thread, NULL);
     }
     uint64_t epoch = bb_epoch(model, task->seen.process);
-    if (task->spans.top && task->poll)
+    if (BB_UNLIKELY(task->poll) && task->spans.top)
         bb_spans_suspend(model, &task->spans, now_ns);
-    else if (task->spans.top && task->spans_epoch != epoch)
+    else if (BB_UNLIKELY(task->spans_epoch != epoch) && task->spans.top)
         bb_spans_cut(model, &task->spans, task->left_ns, BOBBIN_UNFINISHED | BOBBIN_UNSURE);
     take_cause(model, thread, task, &poll->seen, epoch);
     move(model, task, BOBBIN_TASK_RUNNING, now_ns, 0, thread, NULL);

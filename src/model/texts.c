@@ -75,12 +75,6 @@ const struct bobbin_text *bb_model_keep_string(struct bobbin_model *model, const
     return bobbin_model_keep_text(model, &(struct bobbin_text){string, strlen(string), 0});
 }
 
-const struct bobbin_text *bb_model_keep_field(struct bobbin_model *model,
-                                              const struct bobbin_event *event, unsigned field)
-{
-    return bobbin_model_keep_text(model, bb_event_text(event, field));
-}
-
 const struct bobbin_text *const *bb_model_schema_texts(struct bobbin_model *model,
                                                        const struct bobbin_schema *schema)
 {

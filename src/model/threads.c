@@ -38,7 +38,7 @@ static struct bb_process *find_process(struct bobbin_model *model, const struct 
         /* The pid has a new holder, or its holder called exec: either way the threads are gone. */
         for (struct bb_thread *old = process->first_thread; old; old = old->next_of_process) {
             bb_thread_exit(model, old);
-            model->thread_cache[(uint64_t)old->seen.tid % BB_THREAD_CACHE].key = NULL;
+            bb_thread_uncache(model, old->seen.tid);
         }
         process = NULL;
     }
@@ -90,7 +90,7 @@ static struct bb_thread *find_in(struct bobbin_model *model, struct bb_process *
     if (!thread && !(thread = add_thread(model, process, tid)))
         return NULL;
     thread->serial = serial;
-    model->thread_cache[(uint64_t)tid % BB_THREAD_CACHE].key = NULL;
+    bb_thread_uncache(model, tid);
     bb_model_check(model, bb_map_put_pointer(ids, (uint64_t)tid, 0, thread));
     bb_model_check(model, bb_map_put_pointer(ids, (uint64_t)tid, serial, thread));
     return thread;
@@ -215,7 +215,7 @@ static void end_thread(struct bobbin_model *model, struct bb_thread *thread)
     thread->ended = true;
     if (thread->notifying)
         bb_notify_settle(model, thread);
-    model->thread_cache[(uint64_t)thread->seen.tid % BB_THREAD_CACHE].key = NULL;
+    bb_thread_uncache(model, thread->seen.tid);
     bb_vector_free(&thread->free_lanes);
     bb_vector_free(&thread->flows);
     BB_TELL(model, thread_end, &thread->seen);
