@@ -11,18 +11,17 @@
 #include "import/json.h"
 
 /* The keys that mean something in an event, a sample or a stack frame, the commonest first. */
-#define BB_CHROME_KEYS(X)                                                                   \
-    X(NAME, "name")                                                                         \
-    X(PH, "ph")                                                                             \
-    X(TS, "ts")                                                                             \
-    X(PID, "pid")                                                                           \
-    X(TID, "tid")                                                                           \
-    X(CAT, "cat") X(DUR, "dur") X(ARGS, "args") X(ID, "id") X(TTS, "tts") X(TDUR, "tdur")   \
-        X(S, "s") X(BP, "bp") X(ID2, "id2") X(LOCAL, "local") X(GLOBAL, "global")           \
-            X(SCOPE, "scope") X(CNAME, "cname") X(BIND_ID, "bind_id") X(FLOW_IN, "flow_in") \
-                X(FLOW_OUT, "flow_out") X(SF, "sf") X(STACK, "stack") X(CPU, "cpu")         \
-                    X(WEIGHT, "weight") X(OUT, "out") X(IN, "in") X(STATE, "state")         \
-                        X(PARENT, "parent") X(CATEGORY, "category") X(LINE, "line")
+/* clang-format off */
+#define BB_CHROME_KEYS(X)                                                           \
+    X(NAME, "name") X(PH, "ph") X(TS, "ts") X(PID, "pid")                           \
+    X(TID, "tid") X(CAT, "cat") X(DUR, "dur") X(ARGS, "args")                       \
+    X(ID, "id") X(TTS, "tts") X(TDUR, "tdur") X(S, "s")                             \
+    X(BP, "bp") X(ID2, "id2") X(LOCAL, "local") X(GLOBAL, "global")                 \
+    X(SCOPE, "scope") X(CNAME, "cname") X(BIND_ID, "bind_id") X(FLOW_IN, "flow_in") \
+    X(FLOW_OUT, "flow_out") X(SF, "sf") X(STACK, "stack") X(CPU, "cpu")             \
+    X(WEIGHT, "weight") X(OUT, "out") X(IN, "in") X(STATE, "state")                 \
+    X(PARENT, "parent") X(CATEGORY, "category") X(LINE, "line")
+/* clang-format on */
 
 #define BB_CHROME_KEY_CONSTANT(constant, text) BB_KEY_##constant,
 enum bb_chrome_key { BB_CHROME_KEYS(BB_CHROME_KEY_CONSTANT) BB_KEY_COUNT };
