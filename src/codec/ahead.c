@@ -11,7 +11,7 @@
 #include "codec/decoder.h"
 
 enum {
-    PARCELS = 4,
+    PARCELS = 8,
     PARCEL_STRETCHES = 1 << 12, /* a parcel is sent when it reaches any of these three */
     PARCEL_EVENTS = 1 << 13,
     PARCEL_SPENT_BYTES = 2 * BB_MIB,
@@ -65,7 +65,7 @@ static void events_fill(struct bobbin_event *events, const struct bb_contents *c
         BB_PREFETCH(&records[i], AHEAD_BYTES);
         BB_PREFETCH(&fixed.threads[records[i].thread], AHEAD_BYTES);
         bb_event_fill(&events[i], &fixed, &records[i]);
-        BB_PREFETCH(events[i].values, 0);
+        BB_PREFETCH(events[i].values, AHEAD_BYTES);
     }
 }
 

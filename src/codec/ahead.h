@@ -9,7 +9,8 @@
 /* A smaller trace is decoded in less time than a second thread would save. */
 enum { BB_AHEAD_LEAST_EVENTS = 1 << 17 };
 
-enum { BB_HANDFUL_EVENTS = 64 };
+/* Few enough that what a visitor fetches for them stays in the first-level cache. */
+enum { BB_HANDFUL_EVENTS = 32 };
 
 /* Takes 1 to BB_HANDFUL_EVENTS, and returns 0 to go on. The events and what they point to last
  * until the visitor returns. */
