@@ -22,7 +22,7 @@ static int identify(int fd, const char *path, uint8_t uuid[16])
     if (length < 0)
         return bb_fail_errno("cannot read %s", path);
     if (memcmp(front, zeros, sizeof zeros) == 0)
-        return bb_fail(ENODATA, "%s is empty", path);
+        return -ENODATA; /* as each new file is, and so not worth a message */
     if (bb_framing_scan(front, (size_t)length, &framing) < 0)
         return bb_fail(EBADMSG, "%s is not a Bobbin trace", path);
     memcpy(uuid, framing.uuid, sizeof framing.uuid);
@@ -36,7 +36,7 @@ int bb_trace_identify(const char *path, uint8_t uuid[16])
         return bb_fail_errno("cannot open %s", path);
     int result = identify(fd, path, uuid);
     close(fd);
-    return result;
+    return result == -ENODATA ? bb_fail(ENODATA, "%s is empty", path) : result;
 }
 
 int bb_trace_scan(const char *path, struct bb_framing *framing)

@@ -32,7 +32,8 @@ test_a_forked_child_is_recorded_up_to_its_exec() {
 }
 
 test_a_daemon_runs_on_after_the_process_that_recorded_it() {
-    subject becomes_daemon >log
+    # A leak checker in a forked child cannot see what its parent's other threads held.
+    ASAN_OPTIONS=detect_leaks=0 subject becomes_daemon >log
     touch go
     await grep -q 'stop 0' log
     whole trace.bobbin 1000
