@@ -93,8 +93,11 @@ void bb_flusher_make_room(struct bb_flusher *flusher, int error)
         return;
     bb_store_prune(store, store->file.size_bytes);
     bool has_events = flusher->commit.file_bytes > flusher->file_front_bytes;
-    if (has_events && (error == -EFBIG || bb_flusher_file_is_due(flusher)))
-        bb_flusher_seal(flusher, false);
+    if (has_events && (error == -EFBIG || bb_flusher_file_is_due(flusher)) &&
+        bb_flusher_seal(flusher, false) == -EFBIG) {
+        bb_sink_close(&store->file); /* not even its end mark fits */
+        leave_file(flusher);
+    }
 }
 
 bool bb_flusher_file_is_due(const struct bb_flusher *flusher)

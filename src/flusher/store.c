@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include "flusher/folder.h"
 
 #define WINDOW_BYTES (4 * BB_MIB)
+#define SMALLEST_FILE_BYTES (8 * BB_KIB)
 #define USUAL_FILE_BYTES (16 * BB_MIB)
 
 enum { FEWEST_FILES = 8, MOST_FILES = 256, STEPS_PER_FILE = 4 };
@@ -137,6 +139,12 @@ int bb_store_open(struct bb_store *store, const uint8_t uuid[16], uint64_t index
     if (!store->rotating)
         return bb_sink_open(&store->file, store->path, uuid, size_bytes);
     char path[PATH_MAX];
+    /* Files stay well clear of the limit on file size, so that there is room to end them. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0)
+        store->file_limit_bytes =
+            BB_MIN(store->file_limit_bytes, BB_MAX(limit.rlim_cur / 4, SMALLEST_FILE_BYTES));
+    store->step_bytes = BB_MIN(store->step_bytes, store->file_limit_bytes / STEPS_PER_FILE);
     store->index = index;
     bb_folder_path(store->path, index, path);
     BB_TRY(lock_folder(store));
