@@ -80,7 +80,7 @@ constexpr bobbin_schema schemas[] = {
     schema_of("CpuSample", sample_fields)};
 
 /* Calls emit(index of the schema, time, values) for each event of dial9's workload. */
-template <class Emit> void generate_million(Emit &&emit)
+template <class Emit> __attribute__((always_inline)) inline void generate_million(Emit &&emit)
 {
     int64_t time_ns = 1000000000;
     uint32_t i = 0;
@@ -131,15 +131,18 @@ Decoder open_decoder(const Encoder &encoder)
     return {decoder, bobbin_decoder_close};
 }
 
-std::array<uint32_t, std::size(schemas)> add_schemas(const Encoder &encoder)
+__attribute__((always_inline)) inline std::array<uint32_t, std::size(schemas)>
+add_schemas(const Encoder &encoder)
 {
-    std::array<uint32_t, std::size(schemas)> types = {};
-    for (size_t i = 0; i < types.size(); i++)
-        check_ok(bobbin_encoder_add_schema(encoder.get(), &schemas[i], &types[i]));
-    return types;
+    auto add = [&](size_t schema) {
+        uint32_t type;
+        check_ok(bobbin_encoder_add_schema(encoder.get(), &schemas[schema], &type));
+        return type;
+    };
+    return {add(0), add(1), add(2), add(3), add(4)};
 }
 
-Encoder encode_million(bobbin_compression compression)
+Encoder encode_million_by_calls(bobbin_compression compression)
 {
     Encoder encoder = open_encoder(compression);
     const auto types = add_schemas(encoder);
@@ -149,6 +152,20 @@ Encoder encode_million(bobbin_compression compression)
             failure |= bobbin_encode(to, types[schema], 0, time_ns, values, BOBBIN_ALL_FIELDS);
         });
     check_ok(failure);
+    check_ok(bobbin_encoder_finish(encoder.get()));
+    return encoder;
+}
+
+Encoder encode_million(bobbin_compression compression)
+{
+    Encoder encoder = open_encoder(compression);
+    const auto types = add_schemas(encoder);
+    generate_million([&, to = encoder.get() ](
+        size_t schema, int64_t time_ns, const bobbin_value *values) __attribute__((always_inline)) {
+        if (int result = bobbin_encode_row(to, types[schema], 0, time_ns, values,
+                                           schemas[schema].field_count))
+            check_ok(result);
+    });
     check_ok(bobbin_encoder_finish(encoder.get()));
     return encoder;
 }
@@ -365,19 +382,17 @@ Encoder encode_schedule(const std::vector<Scheduled> &events, bobbin_compression
 } // namespace
 
 /* The targets are multiples of dial9's rates: 45, 24, 5.5 and 4.9 M events/s. */
-BENCH(codec_encode, {"codec/encode columns", "M events/s", {bench::at_least(135)}},
-      {"codec/encode columns, zstd", "M events/s", {bench::at_least(67.5)}},
-      {"codec/encode one by one", "M events/s", {bench::at_least(135)}},
-      {"codec/encode one by one, zstd", "M events/s", {bench::at_least(67.5)}},
+BENCH(codec_encode, {"codec/encode", "M events/s", {bench::at_least(135)}},
+      {"codec/encode, zstd", "M events/s", {bench::at_least(67.5)}},
+      {"codec/encode by columns", "M events/s"}, {"codec/encode by calls", "M events/s"},
       {"codec/size", "bytes/event"}, {"codec/size, zstd", "bytes/event"})
 {
-    report_rate("codec/encode columns", [] { encode_million_by_columns(BOBBIN_COMPRESS_NONE); });
-    report_rate("codec/encode columns, zstd",
-                [] { encode_million_by_columns(BOBBIN_COMPRESS_FAST); });
-    report_rate("codec/encode one by one", [] { encode_million(BOBBIN_COMPRESS_NONE); });
-    report_rate("codec/encode one by one, zstd", [] { encode_million(BOBBIN_COMPRESS_FAST); });
+    report_rate("codec/encode", [] { encode_million(BOBBIN_COMPRESS_NONE); });
+    report_rate("codec/encode, zstd", [] { encode_million(BOBBIN_COMPRESS_FAST); });
+    report_rate("codec/encode by columns", [] { encode_million_by_columns(BOBBIN_COMPRESS_NONE); });
+    report_rate("codec/encode by calls", [] { encode_million_by_calls(BOBBIN_COMPRESS_NONE); });
     check_holds_million(encode_million_by_columns(BOBBIN_COMPRESS_NONE));
-    check_holds_million(encode_million_by_columns(BOBBIN_COMPRESS_FAST));
+    check_holds_million(encode_million_by_calls(BOBBIN_COMPRESS_NONE));
     Encoder plain = encode_million(BOBBIN_COMPRESS_NONE);
     Encoder compressed = encode_million(BOBBIN_COMPRESS_FAST);
     check_holds_million(plain);

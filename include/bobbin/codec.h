@@ -85,9 +85,16 @@ BOBBIN_API int bobbin_encoder_add_name(struct bobbin_encoder *encoder, const cha
 BOBBIN_API int bobbin_encode(struct bobbin_encoder *encoder, uint32_t type, uint32_t thread,
                              int64_t time_ns, const union bobbin_value *values, uint64_t present);
 
-/* Adds count events of one type and thread, for a producer that holds them as arrays: the fastest
- * way to encode. There is a column for each field, which is NULL if an optional one is absent from
- * them all. If it fails, the events before the one at fault have been added. */
+/* Adds an event that has its first count fields and no others. With a constant count it is the
+ * fastest way to encode one event, since a row of numbers is stored in line. It fails as
+ * bobbin_encode does, and with -EINVAL if the schema has fewer fields or requires a later one. */
+static inline int bobbin_encode_row(struct bobbin_encoder *encoder, uint32_t type, uint32_t thread,
+                                    int64_t time_ns, const union bobbin_value *values,
+                                    size_t count);
+
+/* Adds count events of one type and thread, for a producer that holds them as arrays. There is a
+ * column for each field, which is NULL if an optional one is absent from them all. If it fails, the
+ * events before the one at fault have been added. */
 BOBBIN_API int bobbin_encode_columns(struct bobbin_encoder *encoder, uint32_t type, uint32_t thread,
                                      size_t count, const int64_t *times_ns,
                                      const union bobbin_value *const *columns);
@@ -188,5 +195,7 @@ BOBBIN_API void bobbin_decoder_close(struct bobbin_decoder *decoder);
 #ifdef __cplusplus
 }
 #endif
+
+#include <bobbin/codec_row.h>
 
 #endif

@@ -77,6 +77,13 @@ bool bobbin_events_get(const struct bobbin_events *events, size_t index, struct 
 {
     if (index >= events->count || event->size < sizeof *event)
         return false;
+    /* Callers mostly go in order, through more memory than any cache holds. */
+    enum { AHEAD = 32 };
+    if (index + AHEAD < events->count) {
+        const struct item *soon = &events->items[index + AHEAD];
+        __builtin_prefetch(soon + AHEAD);
+        __builtin_prefetch(soon->contents->values + soon->record.start);
+    }
     bb_event_fill(event, events->items[index].contents, &events->items[index].record);
     return true;
 }

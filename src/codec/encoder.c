@@ -29,6 +29,9 @@ static int set_up(struct bobbin_encoder *encoder, const struct bobbin_encoder_co
     static const uint8_t no_uuid[sizeof config->uuid];
     BB_TRY(bb_destination_open(&encoder->destination, config));
     encoder->packer.kernels = bb_kernels_best();
+    bb_stage_clear(&encoder->stage);
+    for (size_t type = 0; type < BB_COUNT(encoder->stage.front.by_type); type++)
+        encoder->stage.front.by_type[type] = &encoder->no_shape.columns;
     bb_encoder_set_compression(encoder, (enum bobbin_compression)config->compression);
     encoder->chunk.version = BB_FORMAT_VERSION;
     memcpy(encoder->chunk.uuid, config->uuid, sizeof config->uuid);
@@ -124,6 +127,23 @@ int bobbin_encoder_add_name(struct bobbin_encoder *encoder, const char *text, si
     return 0;
 }
 
+/* Remembers a name's reference, unless it may have been cut: each use must then mark its event. */
+int bb_encoder_intern(struct bobbin_encoder *encoder, struct bb_interning *interning, uint32_t type,
+                      union bobbin_value value, uint64_t *reference)
+{
+    uint32_t *known = NULL;
+    if (type == BOBBIN_NAME && interning->names && value.name < encoder->names.ids.count)
+        known = &encoder->names.ids.items[value.name];
+    if (known && *known) {
+        *reference = *known;
+        return 0;
+    }
+    BB_TRY(bb_tables_intern(&encoder->tables, interning, type, value, reference));
+    if (known && !interning->cut)
+        *known = (uint32_t)*reference;
+    return 0;
+}
+
 static int fail_to_write(const struct bobbin_encoder *encoder, int error)
 {
     bb_error_set(-error, "cannot write %s",
@@ -172,7 +192,7 @@ static int write_block(struct bobbin_encoder *encoder, enum bb_block_kind kind)
 static void clear_stage(struct bobbin_encoder *encoder)
 {
     for (size_t i = 0; i < encoder->stage.shape_count; i++)
-        encoder->recent.items[encoder->stage.shapes[i]->type] = &encoder->no_shape;
+        bb_encoder_set_recent(encoder, encoder->stage.shapes[i]->type, &encoder->no_shape);
     bb_stage_clear(&encoder->stage);
 }
 
@@ -203,7 +223,7 @@ static int begin_chunk(struct bobbin_encoder *encoder)
 static int write_staged(struct bobbin_encoder *encoder)
 {
     int result = bb_encoder_check(encoder);
-    if (result < 0 || !encoder->stage.count)
+    if (result < 0 || !bb_stage_count(&encoder->stage))
         return result;
     result = begin_chunk(encoder);
     while (result == 0 && bb_tables_pending(&encoder->tables))

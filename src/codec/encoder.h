@@ -1,4 +1,4 @@
-/* The encoder's state, which encoder.c (its life and its blocks) and encode.c (its events) share.
+/* The encoder's state, which encoder.c (its life and its blocks) and its ways in share.
  */
 #ifndef BB_CODEC_ENCODER_H
 #define BB_CODEC_ENCODER_H
@@ -14,9 +14,9 @@ struct bb_handles {
 };
 
 struct bobbin_encoder {
+    struct bb_stage stage; /* first, since it starts with the encoder's public front */
     BB_VECTOR(struct bb_shape *) recent; /* by type: its latest shape, or one with no room */
     size_t block_events;
-    uint32_t thread; /* of the latest event */
     struct bb_handles names;
     struct bb_handles threads;
     struct bb_handles schemas;
@@ -38,12 +38,26 @@ struct bobbin_encoder {
 
     struct bb_buffer out; /* the block being built */
     struct bb_destination destination;
-
-    struct bb_stage stage;
 };
+
+static inline void bb_encoder_set_recent(struct bobbin_encoder *encoder, uint32_t type,
+                                         struct bb_shape *shape)
+{
+    encoder->recent.items[type] = shape;
+    if (type < BOBBIN_SHORT_TYPES_)
+        encoder->stage.front.by_type[type] = &shape->columns;
+}
 
 /* Gives the encoder's lasting failure, if it has one. */
 int bb_encoder_check(const struct bobbin_encoder *encoder);
+
+/* Gives the reference in this chunk of a value that is not a number. */
+int bb_encoder_intern(struct bobbin_encoder *encoder, struct bb_interning *interning, uint32_t type,
+                      union bobbin_value value, uint64_t *reference);
+
+/* As bobbin_encode, by the general path. */
+int bb_encode_generally(struct bobbin_encoder *encoder, uint32_t type, uint32_t thread,
+                        int64_t time_ns, const union bobbin_value *values, uint64_t present);
 
 /* Writes the staged events as a block, and cuts the chunk if it has grown large. */
 int bb_encoder_end_block(struct bobbin_encoder *encoder);

@@ -1,6 +1,8 @@
 /* The portable kernels, and the choice among kernels. */
 #include "codec/kernels.h"
 
+#include "base/map.h"
+
 static uint64_t split(const uint64_t *values, size_t count, enum bb_transform transform,
                       uint8_t *planes, size_t stride)
 {
@@ -40,7 +42,20 @@ static void join(const uint8_t *const planes[BB_PLANES], size_t count, enum bb_t
         values[i] = base += bb_unzigzag(values[i]);
 }
 
-const struct bb_kernels bb_kernels_portable = {split, join};
+static uint64_t find_set(const uint8_t *bytes)
+{
+    const uint64_t low_bits = 0x7f7f7f7f7f7f7f7fU;
+    uint64_t set = 0;
+    for (size_t i = 0; i < 64; i += 8) {
+        uint64_t word;
+        memcpy(&word, bytes + i, sizeof word);
+        uint64_t top_bits = (((word & low_bits) + low_bits) | word) & ~low_bits;
+        set |= top_bits * 0x0002040810204081U >> 56 << i; /* gathers the eight in one byte */
+    }
+    return set;
+}
+
+const struct bb_kernels bb_kernels_portable = {split, join, find_set, bb_hash};
 
 const struct bb_kernels *bb_kernels_best(void)
 {

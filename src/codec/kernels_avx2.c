@@ -64,7 +64,8 @@ AVX2 BB_ALWAYS_INLINE void store_plane(uint8_t *plane, __m256i bytes)
                                             _mm256_broadcastsi128_si256(order)));
 }
 
-/* Stores this many planes of one half, and returns the bits that are set in any whole residue. */
+/* Stores this many planes of one half, and returns the bits that are set in any whole residue.
+ * With one plane, it stops at a residue that is wider. */
 AVX2 BB_ALWAYS_INLINE uint64_t split_steps(const uint64_t *values, size_t count, bool delta,
                                            bool high, size_t plane_count, uint8_t *planes,
                                            size_t stride)
@@ -82,7 +83,9 @@ AVX2 BB_ALWAYS_INLINE uint64_t split_steps(const uint64_t *values, size_t count,
             rows[k] = (__m256i)(high ? _mm256_shuffle_ps((__m256)first, (__m256)second, 0xdd)
                                      : _mm256_shuffle_ps((__m256)first, (__m256)second, 0x88));
         }
-        if (plane_count == 1) { /* it saturates a wider residue, and the caller then starts again */
+        if (plane_count == 1) {
+            if (!_mm256_testz_si256(bits, _mm256_set1_epi64x(~0xff))) /* the caller starts again */
+                break;
             store_plane(planes + i, _mm256_packus_epi16(_mm256_packus_epi32(rows[0], rows[1]),
                                                         _mm256_packus_epi32(rows[2], rows[3])));
             continue;
@@ -211,9 +214,17 @@ AVX2 static void join(const uint8_t *const planes[BB_PLANES], size_t count,
         join_steps(planes, count, false, base, values);
 }
 
+AVX2 static uint64_t find_set(const uint8_t *bytes)
+{
+    __m256i zero = _mm256_setzero_si256();
+    uint64_t low = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(load(bytes), zero));
+    uint64_t high = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(load(bytes + STEP), zero));
+    return ~(low | high << STEP);
+}
+
 const struct bb_kernels *bb_kernels_avx2(void)
 {
-    static const struct bb_kernels kernels = {split, join};
+    static const struct bb_kernels kernels = {split, join, find_set, bb_hash_avx2};
     __builtin_cpu_init(); /* a constructor may get here before the compiler's own has run */
     return __builtin_cpu_supports("avx2") ? &kernels : NULL;
 }

@@ -1,7 +1,11 @@
 pkginclude_HEADERS += include/bobbin/codec.h include/bobbin/kinds.h
-libcore_la_SOURCES += src/codec/ahead.c src/codec/ahead.h \
+# Installed beside the others, but with no man page.
+innerincludedir = $(pkgincludedir)
+innerinclude_HEADERS = include/bobbin/codec_row.h
+libcore_la_SOURCES += src/codec/adders.c src/codec/adders.h src/codec/ahead.c src/codec/ahead.h \
 	src/codec/batches.c src/codec/block.c src/codec/block.h \
-	src/codec/catalog.c src/codec/catalog.h src/codec/chunks.h src/codec/collect.c \
+	src/codec/catalog.c src/codec/catalog.h src/codec/checksum_avx2.c \
+	src/codec/chunks.h src/codec/collect.c \
 	src/codec/decoder.c src/codec/decoder.h src/codec/definitions.c src/codec/definitions.h \
 	src/codec/encode.c src/codec/encoder.c src/codec/encoder.h src/codec/format.c \
 	src/codec/format.h src/codec/index.c src/codec/inspect.c src/codec/inspect.h \
@@ -20,7 +24,7 @@ tests_codec_write_golden_LDADD = libcore.la
 tests_codec_suite_SOURCES = tests/codec/ahead.c \
 	tests/codec/damage.c tests/codec/encoding.c tests/codec/files.c \
 	tests/codec/forged.c tests/codec/kernels.c tests/codec/random_trace.c \
-	tests/codec/random_trace.h tests/codec/round_trip.c tests/codec/ticks.c tests/codec/ticks.h
+	tests/codec/random_trace.h tests/codec/round_trip.c tests/codec/rows.c \ tests/codec/ticks.c tests/codec/ticks.h
 tests_codec_suite_CFLAGS = $(TEST_CFLAGS)
 tests_codec_suite_LDADD = $(TEST_LIBS)
 

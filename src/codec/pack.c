@@ -16,27 +16,27 @@ enum {
 
 /* Each packing gives its size, or 0 where it does not pay. out has room for size_bytes. */
 
-static size_t pack_sparse(uint8_t *out, const uint8_t *bytes, size_t size_bytes, size_t one_in)
+/* It gives up once it has written more than one byte for every 2^density_shift. */
+static size_t pack_sparse(const struct bb_kernels *kernels, uint8_t *out, const uint8_t *bytes,
+                          size_t size_bytes, unsigned density_shift)
 {
+    enum { STEP = 64 };
+    _Static_assert((int)WORTH_PACKING_BYTES >= STEP, "the last step overlaps the one before");
     uint8_t *end = out;
     size_t next = 0;
     if (size_bytes < WORTH_PACKING_BYTES)
         return 0;
-    for (size_t i = 0; i < size_bytes; i += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        if (BB_LIKELY(size_bytes - i >= sizeof word))
-            memcpy(&word, bytes + i, sizeof word);
-        else
-            for (size_t at = size_bytes; at > i; at--)
-                word = word << 8 | bytes[at - 1];
-        if (word && (size_t)(end - out) * one_in > i + SPARSE_GRACE * one_in)
-            return 0;
-        while (word) {
-            unsigned place = (unsigned)__builtin_ctzll(word) / 8;
-            end = bb_varint_store(end, i + place - next);
-            *end++ = bytes[i + place];
-            next = i + place + 1;
-            word &= ~(UINT64_C(0xff) << 8 * place);
+    for (size_t start = 0; start < size_bytes; start += STEP) {
+        size_t from = BB_MIN(start, size_bytes - STEP);
+        const uint8_t *limit = out + (start >> density_shift) + SPARSE_GRACE;
+        for (uint64_t set = kernels->find_set(bytes + from) >> (start - from); set;
+             set &= set - 1) {
+            size_t at = start + (size_t)__builtin_ctzll(set);
+            if (BB_UNLIKELY(end > limit))
+                return 0;
+            end = bb_varint_store(end, at - next);
+            *end++ = bytes[at];
+            next = at + 1;
         }
     }
     return (size_t)(end - out);
@@ -80,9 +80,9 @@ int bb_pack_bytes(struct bb_packer *packer, struct bb_buffer *out, const uint8_t
     BB_TRY(bb_vector_reserve(out, out->count + TAG_BYTES + size_bytes));
     uint8_t *tag = out->items + out->count;
     uint8_t *packed = tag + TAG_BYTES;
-    size_t one_in = packer->compression == BOBBIN_COMPRESS_NONE ? 8 : 64;
+    unsigned density_shift = packer->compression == BOBBIN_COMPRESS_NONE ? 3 : 6;
     enum bb_packing packing = BB_PACKING_SPARSE;
-    size_t size = pack_sparse(packed, bytes, size_bytes, one_in);
+    size_t size = pack_sparse(packer->kernels, packed, bytes, size_bytes, density_shift);
     if (!size) {
         packing = BB_PACKING_ZSTD;
         size = pack_zstd(packer, packed, bytes, size_bytes);

@@ -3,6 +3,8 @@
 
 #include "base/map.h"
 
+enum { HINTS_BYTES = sizeof(struct bb_pool_hint) << BB_POOL_HINT_BITS };
+
 static struct bb_pool_slot *free_slot(struct bb_pool_slot *slots, size_t slot_count, uint32_t hash)
 {
     size_t at = hash & (slot_count - 1);
@@ -60,14 +62,23 @@ int bb_pool_intern(struct bb_pool *pool, const void *bytes, size_t size_bytes, u
 
 int bb_pool_intern_words(struct bb_pool *pool, const uint64_t *words, size_t count, uint32_t *id)
 {
-    *id = bb_pool_find_words(pool, words, count);
-    return *id ? 0 : add(pool, words, count * sizeof *words, bb_pool_hash_words(words, count), id);
+    if (!pool->hints && !(pool->hints = calloc(1, HINTS_BYTES)))
+        return bb_fail_memory();
+    BB_TRY(bb_pool_intern(pool, words, count * sizeof *words, id));
+    struct bb_pool_hint *hint = &pool->hints[bb_pool_hint_place(words, count)];
+    hint->start = pool->ends.items[*id - 1] - count * sizeof *words;
+    hint->count = (uint32_t)count;
+    hint->id = *id;
+    memcpy(hint->words, words, BB_MIN(count * sizeof *words, sizeof hint->words));
+    return 0;
 }
 
 void bb_pool_clear(struct bb_pool *pool)
 {
     if (pool->ends.count)
         memset(pool->slots, 0, pool->slot_count * sizeof *pool->slots);
+    if (pool->ends.count && pool->hints)
+        memset(pool->hints, 0, HINTS_BYTES);
     pool->bytes.count = 0;
     pool->ends.count = 0;
 }
@@ -77,5 +88,6 @@ void bb_pool_free(struct bb_pool *pool)
     bb_vector_free(&pool->bytes);
     bb_vector_free(&pool->ends);
     free(pool->slots);
+    free(pool->hints);
     *pool = (struct bb_pool){0};
 }

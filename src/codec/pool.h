@@ -10,11 +10,23 @@ struct bb_pool_slot {
     uint32_t id; /* 0 in a free slot */
 };
 
+enum { BB_POOL_HINT_BITS = 8, BB_POOL_HINT_WORDS = 6 };
+
+/* The run of words that was last interned, among those that share a place. */
+struct bb_pool_hint {
+    size_t start;   /* in the pool's bytes */
+    uint32_t count; /* 0 for none */
+    uint32_t id;
+    uint64_t
+        words[BB_POOL_HINT_WORDS]; /* its first, which settle a short run with no further load */
+};
+
 struct bb_pool {
     struct bb_buffer bytes;
     BB_VECTOR(size_t) ends;
     struct bb_pool_slot *slots;
-    size_t slot_count; /* 0 or a power of two */
+    size_t slot_count;          /* 0 or a power of two */
+    struct bb_pool_hint *hints; /* NULL until it holds words */
 };
 
 /* Finds the bytes, or adds a copy. Gives 0 or -ENOMEM. */
@@ -29,40 +41,35 @@ static inline const uint8_t *bb_pool_entry(const struct bb_pool *pool, size_t id
     return pool->bytes.items + start;
 }
 
-/* A pool may instead hold runs of words, which have a quicker hash. */
+/* A pool may instead hold runs of words, which are never empty. */
 int bb_pool_intern_words(struct bb_pool *pool, const uint64_t *words, size_t count, uint32_t *id);
 
-BB_ALWAYS_INLINE uint32_t bb_pool_hash_words(const uint64_t *words, size_t count)
+BB_ALWAYS_INLINE size_t bb_pool_hint_place(const uint64_t *words, size_t count)
 {
-    uint64_t hash = count;
-    for (size_t i = 0; i < count; i++)
-        hash = (hash << 29 | hash >> 35) + words[i] * 0x9e3779b97f4a7c15U;
-    return (uint32_t)(hash >> 32);
+    return (words[0] + (words[count / 2] << 24)) * 0x9e3779b97f4a7c15U >> (64 - BB_POOL_HINT_BITS);
 }
 
-/* Gives 0 for words that are not there. */
-BB_ALWAYS_INLINE uint32_t bb_pool_find_words(const struct bb_pool *pool, const uint64_t *words,
-                                             size_t count)
+/* Finds words that were interned lately, without hashing them all. Gives 0 for any others. */
+BB_ALWAYS_INLINE uint32_t bb_pool_recall_words(const struct bb_pool *pool, const uint64_t *words,
+                                               size_t count)
 {
-    if (!pool->slots)
+    if (BB_UNLIKELY(!count || !pool->hints))
         return 0;
-    uint32_t hash = bb_pool_hash_words(words, count);
-    for (size_t at = hash;; at++) {
-        struct bb_pool_slot slot = pool->slots[at & (pool->slot_count - 1)];
-        if (BB_UNLIKELY(!slot.id))
+    const struct bb_pool_hint *hint = &pool->hints[bb_pool_hint_place(words, count)];
+    if (BB_UNLIKELY(hint->count != count))
+        return 0;
+#pragma GCC unroll 6
+    for (size_t i = 0; i < BB_POOL_HINT_WORDS; i++) {
+        if (BB_UNLIKELY(hint->words[i] != words[i]))
             return 0;
-        if (BB_UNLIKELY(slot.hash != hash))
-            continue;
-        size_t held_bytes;
-        const uint64_t *held = (const uint64_t *)bb_pool_entry(pool, slot.id, &held_bytes);
-        if (BB_UNLIKELY(held_bytes != count * sizeof *words))
-            continue;
-        size_t same = 0;
-        while (same < count && held[same] == words[same])
-            same++;
-        if (BB_LIKELY(same == count))
-            return slot.id;
+        if (i + 1 == count)
+            return hint->id;
     }
+    const uint64_t *held = (const uint64_t *)(pool->bytes.items + hint->start);
+    for (size_t i = BB_POOL_HINT_WORDS; i < count; i++)
+        if (BB_UNLIKELY(held[i] != words[i]))
+            return 0;
+    return hint->id;
 }
 
 void bb_pool_clear(struct bb_pool *pool);

@@ -1,17 +1,15 @@
 /* Grows the staged columns, and writes them as an events block. */
 #include "codec/stage.h"
 
-enum { LINE_CELLS = 8, MOST_KEPT_CELLS = 1 << 20 };
+enum { LINE_CELLS = 8, MOST_KEPT_CELLS = 1 << 20, LEAST_GRANT = 128, MOST_GRANT = 1024 };
 
-static void place_fields(struct bb_shape *shape, const struct bb_layout *layout, uint32_t least,
-                         uint32_t most)
+static void place_fields(struct bb_shape *shape, const struct bb_layout *layout)
 {
     for (uint64_t left = shape->present & BOBBIN_ALL_FIELDS; left; left &= left - 1) {
         uint8_t place = (uint8_t)__builtin_ctzll(left);
-        if (layout->types[place] >= least && layout->types[place] <= most) {
-            shape->places[shape->field_count] = place;
-            shape->types[shape->field_count++] = layout->types[place];
-        }
+        shape->references |= (uint64_t)(layout->types[place] >= BOBBIN_NAME) << shape->field_count;
+        shape->places[shape->field_count] = place;
+        shape->types[shape->field_count++] = layout->types[place];
     }
 }
 
@@ -24,7 +22,7 @@ static size_t rows_within(size_t cell_count, size_t column_count)
 
 static size_t row_count(const struct bb_shape *shape)
 {
-    return shape->capacity ? (size_t)(shape->next - shape->cells) : 0;
+    return shape->capacity ? (size_t)(shape->columns.next - shape->cells) : 0;
 }
 
 static int grow_shape(struct bb_shape *shape)
@@ -40,10 +38,26 @@ static int grow_shape(struct bb_shape *shape)
                rows * sizeof *cells);
     free(shape->cells);
     shape->cells = cells;
-    shape->next = cells + rows;
-    shape->end = cells + capacity;
+    shape->columns.next = cells + rows;
+    shape->end = shape->columns.next;
     shape->capacity = capacity;
     shape->cell_capacity = capacity * column_count;
+    return 0;
+}
+
+/* A shape that has been busy gets more at a time. What it does not use makes the block shorter. */
+static int grant_rows(struct bb_stage *stage, struct bb_shape *shape)
+{
+    size_t rows = row_count(shape);
+    if (rows == shape->capacity)
+        BB_TRY(grow_shape(shape));
+    size_t grant = BB_MIN(BB_MAX(rows, LEAST_GRANT), MOST_GRANT);
+    grant = BB_MIN(grant, BB_MIN(shape->capacity - rows, BB_MAX_BLOCK_EVENTS - stage->granted));
+    shape->end += grant;
+    shape->columns.stride_bytes = shape->capacity * sizeof *shape->cells;
+    if (shape->row_end)
+        *shape->row_end = (uintptr_t)shape->end;
+    stage->granted += grant;
     return 0;
 }
 
@@ -59,6 +73,29 @@ static void start_run(struct bb_runs *runs, size_t start, uint64_t value)
     runs->values.items[runs->values.count++] = value;
 }
 
+/* The event for which a run began may then have been refused. Such a run is taken back. */
+static void drop_empty_run(struct bb_runs *runs, size_t event_count)
+{
+    if (runs->starts.count && runs->starts.items[runs->starts.count - 1] == event_count)
+        runs->values.count = --runs->starts.count;
+}
+
+static void turn(struct bb_stage *stage, uint32_t thread_id)
+{
+    struct bb_runs *runs = &stage->threads;
+    drop_empty_run(runs, bb_stage_count(stage));
+    if (!runs->values.count || thread_id != runs->values.items[runs->values.count - 1])
+        start_run(runs, bb_stage_count(stage), thread_id);
+}
+
+bool bb_stage_turn(struct bb_stage *stage, uint32_t thread_id)
+{
+    if (reserve_run(&stage->threads) < 0)
+        return false;
+    turn(stage, thread_id);
+    return true;
+}
+
 int bb_stage_add_shape(struct bb_stage *stage, uint32_t type, uint32_t schema_id,
                        const struct bb_layout *layout, uint64_t present, struct bb_shape **shape)
 {
@@ -68,24 +105,22 @@ int bb_stage_add_shape(struct bb_stage *stage, uint32_t type, uint32_t schema_id
     struct bb_shape *added = *slot;
     if (!added)
         return bb_fail_memory();
-    *added = (struct bb_shape){.optional = layout->optional,
-                               .chosen = present & layout->optional,
-                               .next = added->cells,
-                               .cells = added->cells,
-                               .index = (uint8_t)stage->shape_count,
-                               .type = type,
-                               .schema_id = schema_id,
-                               .present = present,
-                               .cell_capacity = added->cell_capacity};
-    place_fields(added, layout, BOBBIN_U64, BOBBIN_BOOL);
-    added->number_end = added->field_count;
-    place_fields(added, layout, BOBBIN_NAME, BOBBIN_MAP);
+    *added =
+        (struct bb_shape){.columns = {.next = added->cells, .index = (uint8_t)stage->shape_count},
+                          .optional = layout->optional,
+                          .chosen = present & layout->optional,
+                          .cells = added->cells,
+                          .type = type,
+                          .schema_id = schema_id,
+                          .present = present,
+                          .cell_capacity = added->cell_capacity};
+    place_fields(added, layout);
     added->capacity = rows_within(added->cell_capacity, added->field_count + 1U);
 
     /* A shape may not stay empty, so all that its first event needs is found now. */
     if (!added->capacity)
         BB_TRY(grow_shape(added));
-    added->end = added->cells + added->capacity;
+    added->end = added->cells;
     BB_TRY(reserve_run(&stage->times));
     BB_TRY(reserve_run(&stage->threads));
     BB_TRY(bb_map_put_pointer(&stage->shape_by_key, type, present, added));
@@ -97,22 +132,21 @@ int bb_stage_add_shape(struct bb_stage *stage, uint32_t type, uint32_t schema_id
 int bb_stage_add(struct bb_stage *stage, struct bb_shape *shape, uint32_t thread_id,
                  int64_t time_ns, const uint64_t *words)
 {
-    if (shape->next == shape->end)
-        BB_TRY(grow_shape(shape));
+    if (shape->columns.next == shape->end)
+        BB_TRY(grant_rows(stage, shape));
     BB_TRY(reserve_run(&stage->times));
     BB_TRY(reserve_run(&stage->threads));
-    if (!stage->count)
-        stage->first_ns = stage->last_ns = stage->time_ns = time_ns;
-    if (!stage->count || time_ns < stage->time_ns) {
-        start_run(&stage->times, stage->count, (uint64_t)time_ns);
+    if (!bb_stage_count(stage))
+        stage->first_ns = stage->last_ns = stage->front.time_ns = time_ns;
+    if (!bb_stage_count(stage) || time_ns < stage->front.time_ns) {
+        start_run(&stage->times, bb_stage_count(stage), (uint64_t)time_ns);
         stage->first_ns = BB_MIN(stage->first_ns, time_ns);
-        stage->last_ns = BB_MAX(stage->last_ns, stage->time_ns);
-        stage->time_ns = time_ns;
+        stage->last_ns = BB_MAX(stage->last_ns, stage->front.time_ns);
+        stage->front.time_ns = time_ns;
     }
-    if (!stage->count || thread_id != stage->threads.values.items[stage->threads.values.count - 1])
-        start_run(&stage->threads, stage->count, thread_id);
+    turn(stage, thread_id);
     for (size_t i = 0; i < shape->field_count; i++)
-        shape->next[(i + 1) * shape->capacity] = words[shape->places[i]];
+        shape->columns.next[(i + 1) * shape->capacity] = words[shape->places[i]];
     bb_stage_commit(stage, shape, time_ns);
     return 0;
 }
@@ -132,12 +166,8 @@ static int write_runs(struct bb_runs *runs, size_t event_count, struct bb_packer
 static int write_shape(struct bb_shape *shape, struct bb_packer *packer, struct bb_buffer *out)
 {
     size_t rows = row_count(shape);
-    uint8_t index_of_place[BOBBIN_MAX_FIELDS] = {0};
-    for (uint8_t i = 0; i < shape->field_count; i++)
-        index_of_place[shape->places[i]] = i;
     BB_TRY(bb_pack_column(packer, out, shape->cells, rows));
-    for (uint64_t left = shape->present & BOBBIN_ALL_FIELDS; left; left &= left - 1) {
-        size_t index = index_of_place[__builtin_ctzll(left)];
+    for (size_t index = 0; index < shape->field_count; index++) {
         uint64_t *column = shape->cells + (index + 1) * shape->capacity;
         if (shape->types[index] == BOBBIN_BOOL)
             for (size_t row = 0; row < rows; row++)
@@ -150,9 +180,9 @@ static int write_shape(struct bb_shape *shape, struct bb_packer *packer, struct 
 int bb_stage_write(struct bb_stage *stage, struct bb_packer *packer, struct bb_buffer *out,
                    struct bb_block_header *header)
 {
-    header->event_count = (uint32_t)stage->count;
+    header->event_count = (uint32_t)bb_stage_count(stage);
     header->first_ns = stage->first_ns;
-    header->last_ns = BB_MAX(stage->last_ns, stage->time_ns);
+    header->last_ns = BB_MAX(stage->last_ns, stage->front.time_ns);
     BB_TRY(bb_varint_append(out, stage->shape_count));
     for (size_t i = 0; i < stage->shape_count; i++) {
         BB_TRY(bb_varint_append(out, stage->shapes[i]->schema_id));
@@ -160,9 +190,10 @@ int bb_stage_write(struct bb_stage *stage, struct bb_packer *packer, struct bb_b
         BB_TRY(bb_varint_append(out, row_count(stage->shapes[i])));
     }
     if (stage->shape_count > 1)
-        BB_TRY(bb_pack_bytes(packer, out, stage->order, stage->count));
-    BB_TRY(write_runs(&stage->times, stage->count, packer, out));
-    BB_TRY(write_runs(&stage->threads, stage->count, packer, out));
+        BB_TRY(bb_pack_bytes(packer, out, stage->order, bb_stage_count(stage)));
+    BB_TRY(write_runs(&stage->times, bb_stage_count(stage), packer, out));
+    drop_empty_run(&stage->threads, bb_stage_count(stage));
+    BB_TRY(write_runs(&stage->threads, bb_stage_count(stage), packer, out));
     for (size_t i = 0; i < stage->shape_count; i++)
         BB_TRY(write_shape(stage->shapes[i], packer, out));
     return 0;
@@ -185,7 +216,8 @@ void bb_stage_clear(struct bb_stage *stage)
     if (kept_cells > MOST_KEPT_CELLS)
         free_shapes(stage);
     bb_map_clear(&stage->shape_by_key);
-    stage->count = stage->shape_count = 0;
+    stage->front.order = stage->order;
+    stage->shape_count = stage->granted = 0;
     stage->times.starts.count = stage->times.values.count = 0;
     stage->threads.starts.count = stage->threads.values.count = 0;
 }

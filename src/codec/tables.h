@@ -28,6 +28,15 @@ int bb_tables_intern(struct bb_tables *tables, struct bb_interning *interning, u
 /* Roughly the memory that a reader needs for the tables. */
 size_t bb_tables_weight(const struct bb_tables *tables);
 
+/* Large values end a block early, so that its chunk can be cut before the tables grow too far. */
+static inline bool bb_tables_are_heavy(const struct bb_tables *tables)
+{
+    const struct bb_pool *pools = tables->pools;
+    return pools[BB_STRINGS].bytes.count + pools[BB_STACKS].bytes.count +
+               (pools[BB_LISTS].bytes.count + pools[BB_MAPS].bytes.count) * 8 >
+           16 * BB_MIB;
+}
+
 bool bb_tables_pending(const struct bb_tables *tables);
 
 /* Appends the payload of a definitions block, with as many of the pending entries as suit one. */

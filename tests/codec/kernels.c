@@ -53,3 +53,20 @@ TEST(every_kernel_gives_the_same_planes_at_every_length_and_width)
         }
     }
 }
+
+TEST(every_kernel_finds_the_same_bytes_and_gives_the_same_hash)
+{
+    uint64_t state = 1;
+    uint8_t bytes[3000];
+    for (size_t round = 0; round < 500; round++) {
+        uint64_t expected = 0;
+        for (size_t i = 0; i < sizeof bytes; i++)
+            bytes[i] = test_random(&state) % (1 + round % 5) ? 0 : (uint8_t)(1 << (i + round) % 8);
+        for (size_t i = 0; i < 64; i++)
+            expected |= (uint64_t)(bytes[round + i] != 0) << i;
+        ASSERT_QUIETLY(bb_kernels_portable.find_set(bytes + round) == expected);
+        ASSERT_QUIETLY(bb_kernels_best()->find_set(bytes + round) == expected);
+        ASSERT_QUIETLY(bb_kernels_best()->hash(bytes + round % 3, round * 5) ==
+                       bb_kernels_portable.hash(bytes + round % 3, round * 5));
+    }
+}

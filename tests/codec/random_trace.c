@@ -176,7 +176,12 @@ static void encode_one(struct maker *maker, struct random_schema *made, uint32_t
         if (event.present >> i & 1)
             random_value(maker, made->fields[i].type, made->latest[i], 0, &written[i], &read[i]);
     }
-    ASSERT_OK(bobbin_encode(maker->encoder, made->type, thread, event.time_ns, written, given));
+    bool is_row = (event.present & (event.present + 1)) == 0 && event.present <= fields;
+    if (is_row && expected->count % 3)
+        ASSERT_OK(bobbin_encode_row(maker->encoder, made->type, thread, event.time_ns, written,
+                                    (size_t)__builtin_popcountll(event.present)));
+    else
+        ASSERT_OK(bobbin_encode(maker->encoder, made->type, thread, event.time_ns, written, given));
     digest_event(expected, &event);
     bb_region_free(&maker->region, &maker->budget);
 }
