@@ -121,6 +121,7 @@ class Memcached
     void start(bool records)
     {
         std::string port_file = records ? "recorded.port" : "plain.port";
+        unlink(port_file.c_str());
         Words words = {bench::program("memcached"), "-l", "127.0.0.1", "-p", "-1", "-U", "0"};
         words.insert(words.end(), {"-t", "4", "-u", "root"});
         words = records ? recorded(words) : words;
@@ -196,22 +197,27 @@ class Memcached
     std::vector<int> connections;
 };
 
-BENCH_REPEATED(shim_memcached, 5, {"shim/memcached, plain", "k requests/s"},
-               {"shim/memcached, recorded",
-                "k requests/s",
-                {bench::at_least(0.95, "shim/memcached, plain")}})
+/* Two plain servers can differ by several percent for as long as they live, so it takes many. */
+BENCH(shim_memcached, {"shim/memcached, plain", "k requests/s"},
+      {"shim/memcached, recorded",
+       "k requests/s",
+       {bench::at_least(0.95, "shim/memcached, plain")}})
 {
-    Pair rate;
-    {
-        Memcached servers[2];
-        servers[0].start(false);
-        servers[1].start(true);
-        rate = take_turns(16,
-                          [&](bool records) { return servers[records].requests_per_second(1500); });
+    constexpr int lives = 6;
+    Pair total = {0, 0};
+    for (int life = 0; life < lives; life++) {
+        {
+            Memcached servers[2];
+            servers[life % 2].start(life % 2);
+            servers[1 - life % 2].start(1 - life % 2);
+            Pair rate = take_turns(
+                8, [&](bool records) { return servers[records].requests_per_second(750); });
+            total = {total.plain + rate.plain, total.recorded + rate.recorded};
+        }
+        check_trace(1000);
     }
-    check_trace(1000);
-    bench::report("shim/memcached, plain", rate.plain / 1000);
-    bench::report("shim/memcached, recorded", rate.recorded / 1000);
+    bench::report("shim/memcached, plain", total.plain / lives / 1000);
+    bench::report("shim/memcached, recorded", total.recorded / lives / 1000);
 }
 
 } // namespace

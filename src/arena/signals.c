@@ -4,6 +4,7 @@
 #include "base/syscall.h"
 
 #define WAIT_STEP_NS (20 * BB_MS)
+#define FAULT_AROUND_BYTES (64 * BB_KIB)
 
 void bb_bell_ring(const struct bb_arena *arena, bool urgent)
 {
@@ -77,6 +78,14 @@ bool bb_room_await(const struct bb_arena *arena, uint32_t seen, uint32_t pid_nam
     return false;
 }
 
+/* A store to a page that this process has not yet mapped faults in that page alone. A load maps its
+ * neighbours too, so a few loads spare a segment's writers nearly all of their faults. */
+static void map_segment(const struct bb_ring *ring, uint64_t start, uint64_t end)
+{
+    for (uint64_t position = start; position < end; position += FAULT_AROUND_BYTES)
+        (void)*(const volatile uint8_t *)(ring->data + (position & ring->mask));
+}
+
 bool bb_ring_extend(const struct bb_arena *arena, const struct bb_ring *ring, uint64_t size_bytes)
 {
     /* This runs outside any critical section, so another writer may overwrite the limit with an
@@ -99,6 +108,7 @@ bool bb_ring_extend(const struct bb_arena *arena, const struct bb_ring *ring, ui
         atomic_store_explicit(&state->marks[segment % BB_SEGMENT_MARKS], bb_arena_ticks(arena),
                               memory_order_relaxed);
         bb_bell_ring(arena, end - tail > ring->mask / 4);
+        map_segment(ring, end, segment_end + FAULT_AROUND_BYTES);
     }
     return true;
 }

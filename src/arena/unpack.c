@@ -87,11 +87,16 @@ int bb_payload_unpack(const struct bobbin_schema *schema, const uint64_t *words,
     if ((unpacked->present & BOBBIN_ALL_FIELDS) >> schema->field_count)
         return -EBADMSG;
     for (uint32_t i = 0; i < schema->field_count; i++) {
-        unpacked->values[i].u64 = 0;
-        if (unpacked->present >> i & 1)
-            BB_TRY(unpack_value(&unpacker, schema->fields[i].type, &unpacked->values[i], 0));
-        else if (!(schema->fields[i].flags & BOBBIN_FIELD_OPTIONAL))
-            return -EBADMSG;
+        const struct bobbin_field *field = &schema->fields[i];
+        if (!(unpacked->present >> i & 1)) {
+            unpacked->values[i].u64 = 0;
+            if (!(field->flags & BOBBIN_FIELD_OPTIONAL))
+                return -EBADMSG;
+        } else if (field->type < BOBBIN_BOOL) {
+            unpacked->values[i].u64 = bb_cursor_uint(&unpacker.cursor, 8);
+        } else {
+            BB_TRY(unpack_value(&unpacker, field->type, &unpacked->values[i], 0));
+        }
     }
     return unpacker.cursor.failed || unpacker.cursor.left ? -EBADMSG : 0;
 }

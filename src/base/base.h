@@ -17,6 +17,11 @@
 #define BB_ALWAYS_INLINE static inline __attribute__((always_inline))
 #define BB_COLD __attribute__((noinline, cold))
 
+/* A thread that has just woken finds little of ours in any cache, and pays for each page that it
+ * touches. These gather what it needs then: code in one place, and small variables in another. */
+#define BB_HOT __attribute__((hot))
+#define BB_HOT_DATA __attribute__((section(".data")))
+
 /* Starts to fetch what lies so far past an address. No address can fault, NULL included. */
 #define BB_PREFETCH(address, offset_bytes) \
     __builtin_prefetch((const void *)((uintptr_t)(address) + (offset_bytes)))

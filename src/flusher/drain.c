@@ -1,7 +1,7 @@
 /* The program can scribble on a record at any moment, so each word is read once, and checked. */
 #include "flusher/drain.h"
 
-enum { TYPICAL_RECORD_BYTES = 32, PREFETCH_BYTES = 1024 };
+enum { TYPICAL_RECORD_BYTES = 32, PREFETCH_BYTES = 1024, MET_THREADS = 16 };
 
 struct walk {
     struct bb_drainer *drainer;
@@ -13,6 +13,17 @@ struct walk {
     uint32_t reference; /* of the last record's thread, which the next one nearly always shares */
     uint32_t thread;
     const struct bb_who *who;
+    /* Threads that share a CPU take turns, so the handles of a few are kept by their references. */
+    struct {
+        const struct bb_who *who;
+        uint32_t reference;
+        uint32_t thread;
+    } met[MET_THREADS];
+    /* The last full record, which the scribe still holds unpacked. Threads that wait in the same
+     * place write the same one again and again. */
+    uint32_t full_tag; /* 0 for none */
+    uint32_t full_type;
+    uint64_t *full_words;
 };
 
 static uint64_t word_at(const uint8_t *bytes)
@@ -62,30 +73,52 @@ BB_COLD static int skip_damage(struct walk *walk)
         skipped += 8;
     skipped = BB_MIN(skipped, walk->head - start);
     walk->position += skipped;
+    walk->full_tag = 0; /* the report takes its place in the scribe */
     return report_damage(walk->drainer, walk->pass, walk->time_ns, skipped);
 }
 
 static int change_thread(struct walk *walk, uint32_t reference)
 {
-    const struct bb_member *member = bb_roster_find(walk->pass->roster, reference);
-    if (!member)
-        return -EBADMSG;
+    __auto_type met = &walk->met[bb_reference_slot(reference) % MET_THREADS];
+    if (met->reference != reference || !met->who) {
+        const struct bb_member *member = bb_roster_find(walk->pass->roster, reference);
+        if (!member)
+            return -EBADMSG;
+        BB_TRY(bb_scribe_thread(walk->drainer->scribe, &member->who, &met->thread));
+        met->reference = reference;
+        met->who = &member->who;
+    }
     walk->reference = reference;
-    walk->who = &member->who;
-    return bb_scribe_thread(walk->drainer->scribe, walk->who, &walk->thread);
+    walk->who = met->who;
+    walk->thread = met->thread;
+    return 0;
 }
 
-static __attribute__((noinline)) int take_full(const struct walk *walk, uint32_t tag,
+/* Copies the payload and unpacks it, unless it repeats the last. */
+static int unpack_full(struct walk *walk, uint32_t tag, const uint8_t *record)
+{
+    uint64_t *words = walk->full_words;
+    bool repeats = tag == walk->full_tag;
+    for (size_t i = 0; i < bb_tag_words(tag); i++) {
+        uint64_t word = word_at(record + BB_RECORD_FRONT_BYTES + 8 * i);
+        repeats = repeats && word == words[i];
+        words[i] = word;
+    }
+    if (repeats)
+        return 0;
+    int result = bb_scribe_unpack(walk->drainer->scribe, tag, words, &walk->full_type);
+    walk->full_tag = result < 0 || bb_tag_kind(tag) == BOBBIN_KIND_LOST ? 0 : tag;
+    return result;
+}
+
+static __attribute__((noinline)) int take_full(struct walk *walk, uint32_t tag,
                                                const uint8_t *record, int64_t time_ns)
 {
     struct bb_drainer *drainer = walk->drainer;
-    uint64_t words[BB_MAX_PAYLOAD_WORDS];
-    uint32_t type;
     uint32_t kind = bb_tag_kind(tag);
     if (!is_full(tag))
         return -EBADMSG;
-    memcpy(words, record + BB_RECORD_FRONT_BYTES, bb_tag_bytes(tag) - BB_RECORD_FRONT_BYTES);
-    int result = bb_scribe_unpack(drainer->scribe, tag, words, &type);
+    int result = unpack_full(walk, tag, record);
     if (result == -ENOENT) {
         drainer->untyped++;
         return bb_scribe_lost(drainer->scribe, walk->who, time_ns, 1, BOBBIN_LOST_NO_SLOT, 0);
@@ -99,9 +132,9 @@ static __attribute__((noinline)) int take_full(const struct walk *walk, uint32_t
         if (walk->pass->noting)
             BB_TRY(bb_notes_add_loss(&drainer->notes, walk->who, time_ns));
     } else if (walk->pass->noting && bb_kind_is_noted(kind)) {
-        BB_TRY(bb_notes_add_full(&drainer->notes, walk->who, time_ns, tag, words));
+        BB_TRY(bb_notes_add_full(&drainer->notes, walk->who, time_ns, tag, walk->full_words));
     }
-    return bb_scribe_unpacked(drainer->scribe, type, walk->thread, time_ns);
+    return bb_scribe_unpacked(drainer->scribe, walk->full_type, walk->thread, time_ns);
 }
 
 BB_ALWAYS_INLINE int take_plain(const struct walk *walk, struct bb_scribe *scribe, uint32_t tag,
@@ -182,6 +215,8 @@ static int walk_ring(struct walk *walk)
     const struct bb_pass *pass = walk->pass;
     while (walk->position != walk->head) {
         const uint8_t *record = walk->ring->data + (walk->position & walk->ring->mask);
+        __builtin_prefetch(record + PREFETCH_BYTES);
+        __builtin_prefetch(record + PREFETCH_BYTES + 64);
         uint64_t ticks = word_at(record);
         if (ticks > pass->horizon_ticks && ticks <= pass->future_ticks)
             break;
@@ -196,7 +231,9 @@ static int walk_ring(struct walk *walk)
 
 int bb_drain_ring(struct bb_drainer *drainer, struct bb_pass *pass, uint32_t index)
 {
+    uint64_t full_words[BB_MAX_PAYLOAD_WORDS];
     struct walk walk = {.drainer = drainer,
+                        .full_words = full_words,
                         .pass = pass,
                         .ring = &pass->arena->rings[index],
                         .head = pass->heads[index],

@@ -12,7 +12,7 @@
 #include "flusher/remote.h"
 #include "flusher/state.h"
 
-#define NAP_NS (8 * BB_MS) /* long enough for blocks that compress well */
+#define SHORTEST_NAP_NS (8 * BB_MS)
 #define CHORES_EVERY_NS (20 * BB_MS)
 #define HOST_EVERY_NS (350 * BB_MS)
 
@@ -266,14 +266,17 @@ static int step(struct bb_flusher *flusher, enum bb_pass_kind kind)
 
 static void rest(struct bb_flusher *flusher, int outcome)
 {
+    int64_t longest_ns = flusher->rest_ms * BB_MS - BB_MS / 2;
     if (outcome < 0) {
         /* Full rings ring the bell without end, and trying again at once would not help. */
         nanosleep(&(struct timespec){.tv_nsec = CHORES_EVERY_NS}, NULL);
     } else if (outcome == BB_PASS_BUSY) {
-        /* While events flow, a timer wakes us, and writers are spared the system call. */
-        bb_bell_rest(flusher->arena, BB_BELL_NAPPING, BB_MIN(NAP_NS, flusher->rest_ms * BB_MS));
+        /* While events flow, a timer wakes us, and writers are spared the system call. Full passes
+         * cost the least for each event, and compress best. */
+        bb_bell_rest(flusher->arena, BB_BELL_NAPPING,
+                     BB_MIN(BB_MAX(flusher->fill_ns, SHORTEST_NAP_NS), longest_ns));
     } else if (outcome == BB_PASS_QUIET) {
-        bb_bell_rest(flusher->arena, BB_BELL_ASLEEP, flusher->rest_ms * BB_MS - BB_MS / 2);
+        bb_bell_rest(flusher->arena, BB_BELL_ASLEEP, longest_ns);
     }
 }
 

@@ -170,6 +170,8 @@ int bb_flusher_pass(struct bb_flusher *flusher, enum bb_pass_kind kind)
                     "the program has overwritten part of Bobbin's arena, and events were lost"));
     if (flusher->pass.noting)
         bb_tracker_absorb(&flusher->tracker, &bb_flusher_drainer(flusher)->notes);
+    int64_t span_ns = BB_MIN(flusher->pass.horizon_ns - flusher->pass.line.floor_ns, BB_SECOND);
+    flusher->fill_ns = span_ns * (int64_t)PASS_BYTES / (int64_t)(backlog.total_bytes + 1);
     return behind                              ? BB_PASS_BEHIND
            : backlog.total_bytes >= BUSY_BYTES ? BB_PASS_BUSY
                                                : BB_PASS_QUIET;

@@ -17,7 +17,7 @@ enum { FIRST_CLOSED = 3 };
 enum { FIRST_CLOSED = 0 };
 #endif
 
-static _Thread_local bool ours __attribute__((tls_model("initial-exec")));
+_Thread_local bool bb_thread_is_ours __attribute__((tls_model("initial-exec")));
 
 struct launch {
     const char *name;
@@ -32,7 +32,7 @@ static void *begin(void *address)
     struct launch *launch = address;
     void (*run)(void *) = launch->run;
     void *argument = launch->argument;
-    ours = true;
+    bb_thread_is_ours = true;
     prctl(PR_SET_NAME, launch->name);
     launch->tid = gettid();
     sem_post(&launch->started);
@@ -57,11 +57,6 @@ int bb_thread_start(const char *name, void (*run)(void *), void *argument, pthre
     *tid = launch.tid;
     errno = error;
     return error ? bb_fail_errno("cannot start the thread %s", name) : 0;
-}
-
-bool bb_thread_is_ours(void)
-{
-    return ours;
 }
 
 static void close_span(unsigned first, unsigned last)

@@ -11,7 +11,9 @@
 int bb_thread_start(const char *name, void (*run)(void *), void *argument, pthread_t *thread,
                     pid_t *tid);
 
-bool bb_thread_is_ours(void);
+/* Set on such a thread. */
+extern _Thread_local bool bb_thread_is_ours
+    __attribute__((tls_model("initial-exec"), visibility("hidden")));
 
 /* Gives this thread, and those that it starts, an empty table of descriptors. The program then
  * cannot close ours, and we take none of its numbers. Gives false where the kernel refuses. */

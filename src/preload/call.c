@@ -81,7 +81,7 @@ void bb_call_resolve_all(void)
         bb_call_real(call);
 }
 
-bobbin_str bb_call_name(struct bb_call *call)
+BB_HOT bobbin_str bb_call_name(struct bb_call *call)
 {
     bobbin_str name = atomic_load_explicit(&call->interned, memory_order_acquire);
     if (BB_LIKELY(name))

@@ -45,6 +45,9 @@ struct bb_call {
 #define BB_WRAP(type, name, parameters) \
     BB_LIBC_CALL(name);                 \
     BB_EXPORT(type, name, parameters)
+#define BB_WRAP_HOT(type, name, parameters) \
+    BB_LIBC_CALL(name);                     \
+    BB_HOT BB_EXPORT(type, name, parameters)
 #define BB_WRAP_FOREIGN(type, name, parameters) \
     BB_FOREIGN_CALL(call_##name, #name);        \
     BB_EXPORT(type, name, parameters)

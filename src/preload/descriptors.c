@@ -42,7 +42,7 @@ static uint64_t peer_of(uint32_t inode)
     return bb_memo_get(&socket_peers, bb_memo_key(0, inode));
 }
 
-static union entry examine(int descriptor)
+BB_COLD static union entry examine(int descriptor)
 {
     BB_KEEP_ERRNO;
     struct stat status;
@@ -64,7 +64,7 @@ static union entry examine(int descriptor)
     return entry;
 }
 
-struct bb_descriptor bb_descriptor_get(int descriptor)
+BB_HOT struct bb_descriptor bb_descriptor_get(int descriptor)
 {
     struct bb_descriptor known = {0};
     if (descriptor < 0)

@@ -15,8 +15,8 @@ static bool is_ready(int descriptor, short events)
     return BB_UNWRAPPED(poll)(&request, 1, 0) != 0;
 }
 
-static struct bb_wait before_read(struct bb_call *call, int descriptor, int flags,
-                                  const void *caller)
+BB_HOT static struct bb_wait before_read(struct bb_call *call, int descriptor, int flags,
+                                         const void *caller)
 {
     if (flags & (MSG_DONTWAIT | MSG_ERRQUEUE) || !bb_shim_enter())
         return (struct bb_wait){0};
@@ -26,7 +26,7 @@ static struct bb_wait before_read(struct bb_call *call, int descriptor, int flag
     return bb_wait_begin(call, BOBBIN_PARK_IO, known.object, caller);
 }
 
-static struct bb_wait before_write(struct bb_call *call, int descriptor, const void *caller)
+BB_HOT static struct bb_wait before_write(struct bb_call *call, int descriptor, const void *caller)
 {
     if (!bb_shim_enter())
         return (struct bb_wait){0};
@@ -42,7 +42,7 @@ static struct bb_wait before_write(struct bb_call *call, int descriptor, const v
 
 /* A fortified form goes by the name of the plain one, which is its `shown`. */
 #define READ_AS(type, name, shown, parameters, arguments, flags)                                  \
-    BB_WRAP(type, name, parameters)                                                               \
+    BB_WRAP_HOT(type, name, parameters)                                                           \
     {                                                                                             \
         BB_SCOPED struct bb_wait wait = before_read(&call_##shown, descriptor, flags, BB_CALLER); \
         type result = BB_REAL(name) arguments;                                                    \
@@ -62,7 +62,7 @@ static struct bb_wait before_write(struct bb_call *call, int descriptor, const v
     }
 
 #define WRITE(type, name, parameters, arguments)                                           \
-    BB_WRAP(type, name, parameters)                                                        \
+    BB_WRAP_HOT(type, name, parameters)                                                    \
     {                                                                                      \
         BB_SCOPED struct bb_wait wait = before_write(&call_##name, descriptor, BB_CALLER); \
         return BB_REAL(name) arguments;                                                    \

@@ -1,4 +1,4 @@
-/* Wraps epoll, poll and select. Each is first made with no timeout: a busy loop gets its answer
+/* Wraps epoll, poll and select. Each is first tried with no timeout: a busy loop gets its answer
  * from that and records nothing, and only a thread that is about to sleep pays for a second call.
  * Afterwards, the pipe or eventfd that is ready tells who woke it. */
 #include <poll.h>
@@ -7,6 +7,7 @@
 #include <sys/select.h>
 #include <sys/time.h>
 
+#include "base/clock.h"
 #include "preload/descriptors.h"
 #include "preload/memo.h"
 #include "preload/shim.h"
@@ -16,6 +17,45 @@ static const struct timespec no_time;
 /* epoll gives back the program's own word for a descriptor. This maps it to the object. */
 static struct bb_memo watched;
 
+/* Has the bit of each key that was ever given an object, which spares most lookups. */
+BB_HOT_DATA static _Atomic uint64_t watched_bits[4];
+
+static _Atomic uint64_t *watched_word(uint64_t key, uint64_t *bit)
+{
+    *bit = UINT64_C(1) << (key >> 56) % 64;
+    return &watched_bits[key >> 62];
+}
+
+/* A loop that sleeps thousands of times a second would pay dearly for tries that find nothing. Once
+ * they have kept failing, it makes one in UNTRIED_WAITS + 1, and takes the other calls for waits.
+ */
+enum { HABIT_TRIES = 8, UNTRIED_WAITS = 31 };
+#define HABIT_GAP_NS (8 * BB_MS)
+
+static bool should_try(void)
+{
+    if (!bb_thread.untried_waits)
+        return true;
+    bb_thread.untried_waits--;
+    return false;
+}
+
+/* Takes the result of a try, and gives it back. */
+static int tried(int ready)
+{
+    if (ready != 0) {
+        bb_thread.empty_tries /= 2;
+        return ready;
+    }
+    int64_t now_ns = bb_now_ns();
+    bool is_soon = now_ns - bb_thread.empty_try_ns < HABIT_GAP_NS;
+    bb_thread.empty_try_ns = now_ns;
+    bb_thread.empty_tries =
+        is_soon ? (uint8_t)BB_MIN(bb_thread.empty_tries + 1, 2 * HABIT_TRIES) : 0;
+    bb_thread.untried_waits = bb_thread.empty_tries >= HABIT_TRIES ? UNTRIED_WAITS : 0;
+    return 0;
+}
+
 static bool may_sleep(const struct timespec *timeout)
 {
     return bb_time_is_valid(CLOCK_MONOTONIC, timeout) &&
@@ -24,11 +64,11 @@ static bool may_sleep(const struct timespec *timeout)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parameter lists. */
 #define POLL(name, shown, parameters, sleeps, at_once, as_asked, find_waker) \
-    BB_WRAP(int, name, parameters)                                           \
+    BB_WRAP_HOT(int, name, parameters)                                       \
     {                                                                        \
         if (!(sleeps) || !bb_shim_enter())                                   \
             return BB_REAL(name) as_asked;                                   \
-        int ready = BB_REAL(name) at_once;                                   \
+        int ready = should_try() ? tried(BB_REAL(name) at_once) : 0;         \
         if (ready != 0)                                                      \
             return ready;                                                    \
         BB_WAIT(wait, shown, IO, 0);                                         \
@@ -42,18 +82,29 @@ static bool may_sleep(const struct timespec *timeout)
 BB_WRAP(int, epoll_ctl, (int epoll, int operation, int descriptor, struct epoll_event *event))
 {
     int result = BB_REAL(epoll_ctl)(epoll, operation, descriptor, event);
-    if (result == 0 && operation != EPOLL_CTL_DEL && bb_shim_enter())
-        bb_memo_put(&watched, bb_memo_key((uint64_t)epoll, event->data.u64),
-                    bb_descriptor_get(descriptor).object);
+    if (result != 0 || operation == EPOLL_CTL_DEL || !bb_shim_enter())
+        return result;
+    uint64_t key = bb_memo_key((uint64_t)epoll, event->data.u64);
+    uint64_t object = bb_descriptor_get(descriptor).object;
+    uint64_t bit;
+    _Atomic uint64_t *word = watched_word(key, &bit);
+    if (object && !(*word & bit))
+        *word |= bit;
+    if (*word & bit)
+        bb_memo_put(&watched, key, object);
     return result;
 }
 
-static uint64_t epoll_waker(int epoll, const struct epoll_event *events, int count)
+BB_HOT static uint64_t epoll_waker(int epoll, const struct epoll_event *events, int count)
 {
     uint64_t object = 0;
-    for (int i = 0; i < count && !object; i++)
-        if (events[i].events & EPOLLIN)
-            object = bb_memo_get(&watched, bb_memo_key((uint64_t)epoll, events[i].data.u64));
+    for (int i = 0; i < count && !object; i++) {
+        uint64_t key = bb_memo_key((uint64_t)epoll, events[i].data.u64);
+        uint64_t bit;
+        const _Atomic uint64_t *word = watched_word(key, &bit);
+        if (events[i].events & EPOLLIN && *word & bit)
+            object = bb_memo_get(&watched, key);
+    }
     return object;
 }
 
@@ -101,7 +152,7 @@ BB_LIBC_CALL(pselect);
 
 static int try_select(int count, fd_set *const sets[3], const sigset_t *mask)
 {
-    if (count <= 0 || count > FD_SETSIZE)
+    if (count <= 0 || count > FD_SETSIZE || !should_try())
         return 0;
     size_t size_bytes = (size_t)((count + NFDBITS - 1) / NFDBITS) * sizeof(fd_mask);
     fd_set copies[3];
@@ -112,7 +163,7 @@ static int try_select(int count, fd_set *const sets[3], const sigset_t *mask)
     for (size_t i = 0; i < 3 && ready > 0; i++)
         if (sets[i])
             memcpy(sets[i], &copies[i], size_bytes);
-    return ready;
+    return tried(ready);
 }
 
 static int end_select(struct bb_wait *wait, int ready, int count, const fd_set *readable)

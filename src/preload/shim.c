@@ -6,8 +6,6 @@
 #include "base/clock.h"
 #include "preload/unwind.h"
 
-enum { STACK_DEPTH = 8 };
-
 /* A longer pause between two yields was work, and parts their runs. */
 #define SPIN_GAP_NS (20 * BB_US)
 
@@ -29,35 +27,30 @@ __attribute__((constructor)) static void start(void)
         bb_children_prepare();
 }
 
-static void park(struct bb_call *call, enum bobbin_park_reason reason, uint64_t object,
-                 const void *caller)
+BB_HOT static void park(struct bb_call *call, enum bobbin_park_reason reason, uint64_t object,
+                        const void *caller)
 {
-    uint64_t frames[STACK_DEPTH];
-    struct bobbin_stack stack = {frames, caller ? bb_unwind(caller, frames, STACK_DEPTH) : 0, 0};
-    union bobbin_value values[] = {
-        [BB_PARK_REASON].u64 = reason,
-        [BB_PARK_DEPTH].u64 = BOBBIN_DEPTH_UNKNOWN,
-        [BB_PARK_CALL].name = bb_call_name(call),
-        [BB_PARK_OBJECT].u64 = object,
-        [BB_PARK_STACK].stack = &stack,
-    };
-    bb_record(BOBBIN_KIND_PARK, values,
-              BB_HAS(BB_PARK_CALL) | (object ? BB_HAS(BB_PARK_OBJECT) : 0) |
-                  (caller ? BB_HAS(BB_PARK_STACK) : 0));
+    uint64_t frames[BB_PARK_MOST_FRAMES];
+    size_t depth = caller ? bb_unwind(caller, frames) : 0;
+    bb_record_park(reason, bb_call_name(call), object, frames, depth);
     bb_thread.parked = true;
 }
 
-static void unpark(bool timed_out, uint64_t object, int64_t late_ns)
+BB_HOT static void unpark(bool timed_out, uint64_t object, int64_t late_ns)
 {
     if (!bb_thread.parked)
         return;
     bb_thread.parked = false;
+    if (!bobbin_recording())
+        return;
     union bobbin_value values[] = {
         [BB_UNPARK_TIMED_OUT].u64 = timed_out,
         [BB_UNPARK_OBJECT].u64 = object,
         [BB_UNPARK_LATE].i64 = late_ns,
     };
-    if (bobbin_recording())
+    if (!timed_out && !object && late_ns <= 0)
+        bb_record_unpark();
+    else
         bb_record(BOBBIN_KIND_UNPARK, values,
                   (timed_out ? BB_HAS(BB_UNPARK_TIMED_OUT) : 0) |
                       (object ? BB_HAS(BB_UNPARK_OBJECT) : 0) |
@@ -65,14 +58,14 @@ static void unpark(bool timed_out, uint64_t object, int64_t late_ns)
 }
 
 /* A wait is still open here if a signal handler interrupted it, or jumped out of it. */
-static void park_afresh(struct bb_call *call, enum bobbin_park_reason reason, uint64_t object,
-                        const void *caller)
+BB_HOT static void park_afresh(struct bb_call *call, enum bobbin_park_reason reason,
+                               uint64_t object, const void *caller)
 {
     unpark(false, 0, 0);
     park(call, reason, object, caller);
 }
 
-bool bb_shim_enter(void)
+BB_HOT bool bb_shim_enter(void)
 {
     if (!bobbin_recording() || bb_record_is_quiet() ||
         (BB_UNLIKELY(bb_thread.vfork_checks) && bb_is_vfork_child()))
@@ -85,8 +78,8 @@ bool bb_shim_enter(void)
     return true;
 }
 
-struct bb_wait bb_wait_begin(struct bb_call *call, enum bobbin_park_reason reason, uint64_t object,
-                             const void *caller)
+BB_HOT struct bb_wait bb_wait_begin(struct bb_call *call, enum bobbin_park_reason reason,
+                                    uint64_t object, const void *caller)
 {
     if (bb_thread.resting || !bb_shim_enter())
         return (struct bb_wait){0};
@@ -96,7 +89,7 @@ struct bb_wait bb_wait_begin(struct bb_call *call, enum bobbin_park_reason reaso
     return (struct bb_wait){.object = object, .recorded = true};
 }
 
-void bb_wait_end(const struct bb_wait *wait)
+BB_HOT void bb_wait_end(const struct bb_wait *wait)
 {
     if (!wait->recorded)
         return;

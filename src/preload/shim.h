@@ -15,9 +15,12 @@ struct bb_shim_thread {
     void *fiber_made;        /* the one that was made last */
     uint64_t context_task;   /* the task of the ucontext that runs, or 0 */
     int64_t yield_ns;        /* in a run of yields, when the latest returned; else 0 */
+    int64_t empty_try_ns;    /* when a poll with no timeout last found nothing */
     uint32_t vfork_checks;   /* how many more events must check that they are not a child's */
     uint32_t descriptor_uses;
-    uint32_t open_tasks; /* of OpenMP */
+    uint32_t open_tasks;   /* of OpenMP */
+    uint8_t empty_tries;   /* how habitually such polls do */
+    uint8_t untried_waits; /* how many more polls go without one */
     bool parked;
     bool loaded_library; /* called dlopen, and has not reported the result */
     bool is_worker;

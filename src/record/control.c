@@ -45,7 +45,7 @@ static int run_locked(int (*action)(const void *), const void *argument)
     struct entry_state state = enter();
     /* A stop holds the lock while it waits for the callback, which so must not wait for the lock.
      */
-    if (!bb_thread_is_ours())
+    if (!bb_thread_is_ours)
         pthread_mutex_lock(&lock);
     else if (pthread_mutex_trylock(&lock) != 0)
         return leave(state, bb_fail(EBUSY, "the recording is being started or stopped"));

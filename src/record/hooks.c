@@ -1,5 +1,7 @@
 /* The hooks that a scheduler calls. */
 #define BOBBIN_NO_INLINE
+#include <string.h>
+
 #include "flusher/threads.h"
 #include "record/writer.h"
 
@@ -45,6 +47,7 @@ static bool wants_cpu_time(void)
 
 void bb_record(enum bobbin_kind kind, const union bobbin_value *values, uint64_t present)
 {
+
     struct bb_draft draft = {
         .schema = bobbin_kind_schema(kind), .values = values, .present = present};
     union bobbin_value timed[BB_PARK_STACK + 1] = {{0}};
@@ -61,6 +64,43 @@ void bb_record(enum bobbin_kind kind, const union bobbin_value *values, uint64_t
         bb_write_draft(&draft);
 }
 
+/* It lays the payload out as bb_payload_pack would, with no schema to consult. */
+BB_HOT void bb_record_park(enum bobbin_park_reason reason, bobbin_str call, uint64_t object,
+                           const uint64_t frames[BB_PARK_MOST_FRAMES], size_t depth)
+{
+    enum { MOST_FIELD_WORDS = 7 };
+    uint64_t words[MOST_FIELD_WORDS + BB_PARK_MOST_FRAMES];
+    uint64_t present = BB_HAS(BB_PARK_REASON) | BB_HAS(BB_PARK_DEPTH) | BB_HAS(BB_PARK_CALL);
+    size_t count = 1;
+    words[count++] = reason;
+    words[count++] = BOBBIN_DEPTH_UNKNOWN;
+    if (BB_UNLIKELY(wants_cpu_time())) {
+        present |= BB_HAS(BB_PARK_CPU_TIME);
+        words[count++] = (uint64_t)bb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    }
+    words[count++] = call;
+    if (object) {
+        present |= BB_HAS(BB_PARK_OBJECT);
+        words[count++] = object;
+    }
+    if (depth) {
+        present |= BB_HAS(BB_PARK_STACK);
+        words[count++] = depth;
+        memcpy(words + count, frames, BB_PARK_MOST_FRAMES * sizeof *words);
+        count += depth;
+    }
+    words[0] = present;
+    bb_write_payload(BOBBIN_KIND_PARK, words, count);
+}
+
+BB_HOT void bb_record_unpark(void)
+{
+    if (BB_UNLIKELY(wants_cpu_time()))
+        bb_record(BOBBIN_KIND_UNPARK, (union bobbin_value[]){{0}}, 0);
+    else
+        bb_write_plain(BOBBIN_KIND_UNPARK, 0, 0, 0);
+}
+
 BB_HOOK(bobbin_park, (enum bobbin_park_reason reason, uint64_t queue_depth), (reason, queue_depth))
 {
     atomic_store_explicit(&bb_local.parked, true, memory_order_relaxed);
@@ -74,16 +114,13 @@ BB_HOOK(bobbin_park, (enum bobbin_park_reason reason, uint64_t queue_depth), (re
 BB_HOOK(bobbin_unpark, (void), ())
 {
     atomic_store_explicit(&bb_local.parked, false, memory_order_relaxed);
-    if (BB_UNLIKELY(wants_cpu_time()))
-        bb_record(BOBBIN_KIND_UNPARK, (union bobbin_value[]){{0}}, 0);
-    else
-        bb_write_plain(BOBBIN_KIND_UNPARK, 0, 0, 0);
+    bb_record_unpark();
 }
 
-bool bb_record_is_quiet(void)
+BB_HOT bool bb_record_is_quiet(void)
 {
     return atomic_load_explicit(&bb_local.parked, memory_order_relaxed) || bb_local.busy ||
-           bb_thread_is_ours();
+           bb_thread_is_ours;
 }
 
 uint64_t bobbin_task_id(void)

@@ -18,6 +18,14 @@ BB_SHARED_BEGIN
  * cpu_time_ns here, when that option is on. */
 void bb_record(enum bobbin_kind kind, const union bobbin_value *values, uint64_t present);
 
+enum { BB_PARK_MOST_FRAMES = 8 };
+
+/* Quicker ways to record a park, and an unpark with no fields. The object and the depth may be 0.
+ */
+void bb_record_park(enum bobbin_park_reason reason, bobbin_str call, uint64_t object,
+                    const uint64_t frames[BB_PARK_MOST_FRAMES], size_t depth);
+void bb_record_unpark(void);
+
 /* Interns a name for the running recording alone, without the lock or heap of bobbin_intern. */
 bobbin_str bb_record_name(const char *text, size_t length);
 

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "base/system.h"
@@ -10,7 +11,7 @@
 
 enum { EPOCH_STEP = 256 };
 
-int bobbin_recording_flag;
+BB_HOT_DATA int bobbin_recording_flag;
 _Thread_local struct bb_local bb_local;
 
 /* No key matches this stamp, since no session has epoch 0. */
@@ -61,16 +62,17 @@ int bb_session_prepare(struct bb_arena *arena, struct bb_session **result)
     static struct kept {
         struct bb_session session;
         struct kept *earlier;
+        struct bb_ring by_cpu[]; /* a copy, on the page that a hook has just touched */
     } * latest;
 
     BB_TRY(watch_for_forks());
-    struct kept *kept = calloc(1, sizeof *kept);
+    struct kept *kept = calloc(1, sizeof *kept + arena->cpu_limit * sizeof *kept->by_cpu);
     if (!kept)
         return bb_fail_memory();
     struct bb_session *session = &kept->session;
     session->epoch = (latest ? latest->session.epoch : 0) + EPOCH_STEP;
     session->rseq_cpu_limit = arena->counter && bb_rseq_available() ? arena->cpu_limit : 0;
-    session->by_cpu = arena->by_cpu;
+    session->by_cpu = memcpy(kept->by_cpu, arena->by_cpu, arena->cpu_limit * sizeof *kept->by_cpu);
     session->rseq_offset = bb_rseq_offset();
     session->incarnation = incarnation;
     session->arena = arena;

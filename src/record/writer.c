@@ -163,19 +163,23 @@ void bb_write_plain_otherwise(uint32_t tag, uint64_t first, uint64_t second)
         write_slowly(tag, words, true);
 }
 
-static bool write_full(const struct bb_draft *draft, const uint64_t *words, size_t count,
-                       bool counted)
+BB_HOT static bool write_full(uint32_t kind, const uint64_t *words, size_t count, bool counted)
 {
-    uint32_t tag = bb_record_tag(draft->schema->kind, BB_FORM_FULL, count);
+    uint32_t tag = bb_record_tag(kind, BB_FORM_FULL, count);
     return BB_LIKELY(write_quickly(tag, words, count)) || write_slowly(tag, words, counted);
+}
+
+BB_HOT void bb_write_payload(enum bobbin_kind kind, const uint64_t *words, size_t count)
+{
+    write_full(kind, words, count, true);
 }
 
 static __attribute__((noinline)) bool write_large_draft(const struct bb_draft *draft, bool counted)
 {
     uint64_t words[BB_MAX_PAYLOAD_WORDS];
     bool cramped;
-    return write_full(draft, words, bb_payload_pack(draft, words, BB_COUNT(words), &cramped),
-                      counted);
+    return write_full(draft->schema->kind, words,
+                      bb_payload_pack(draft, words, BB_COUNT(words), &cramped), counted);
 }
 
 static bool write_draft(const struct bb_draft *draft, bool counted)
@@ -184,7 +188,8 @@ static bool write_draft(const struct bb_draft *draft, bool counted)
     uint64_t words[SMALL_PAYLOAD_WORDS];
     bool cramped;
     size_t count = bb_payload_pack(draft, words, BB_COUNT(words), &cramped);
-    return cramped ? write_large_draft(draft, counted) : write_full(draft, words, count, counted);
+    return cramped ? write_large_draft(draft, counted)
+                   : write_full(draft->schema->kind, words, count, counted);
 }
 
 void bb_write_draft(const struct bb_draft *draft)

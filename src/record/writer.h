@@ -10,6 +10,9 @@ void bb_write_draft(const struct bb_draft *draft);
 /* The same, but if there is no room it gives false, and counts no loss. */
 bool bb_offer_draft(const struct bb_draft *draft);
 
+/* Writes a built-in event whose full payload is already laid out. */
+void bb_write_payload(enum bobbin_kind kind, const uint64_t *words, size_t count);
+
 /* Where a plain record goes when its first try at a CPU's ring fails, or there is no such ring. */
 void bb_write_plain_otherwise(uint32_t tag, uint64_t first, uint64_t second);
 

@@ -213,11 +213,38 @@ static void stacks(void)
         EXPECT(first_site(i + word) + second_site(i + word) != 1);
 }
 
+/* Sooner or later two sites wait at the same depth, and the one finds the other's return addresses
+ * still on the stack. */
+CALLER(twin_site, middle, 1)
+
+static void repeated_stacks(void)
+{
+    for (int size = 1; size < 256; size += 16) {
+        EXPECT(first_site(256 + word) + first_site(256 + word) != 1);
+        EXPECT(second_site(size + word) != 1);
+        EXPECT(first_site(size + word) != 1);
+        EXPECT(twin_site(size + word) != 1);
+    }
+}
+
+/* A loop that always sleeps, and then never does. */
+static void change_of_habit(void)
+{
+    for (int i = 0; i < 200; i++)
+        EXPECT(i % 2
+                   ? ppoll(&request, 1, &(struct timespec){0, 1000}, NULL) == 0
+                   : select(ends[0] + 1, only(ends[0]), NULL, NULL, &(struct timeval){0, 1}) == 0);
+    EXPECT(FEED == 8);
+    for (int i = 0; i < 1000; i++)
+        EXPECT(i % 2 ? poll(&request, 1, -1) == 1
+                     : select(ends[0] + 1, only(ends[0]), NULL, NULL, NULL) == 1);
+}
+
 int main(int count, char **words)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(every_wait), SCENARIO(timeouts), SCENARIO(no_waits),
-        SCENARIO(spin),       SCENARIO(stacks),   {0},
+        SCENARIO(every_wait), SCENARIO(timeouts),        SCENARIO(no_waits),        SCENARIO(spin),
+        SCENARIO(stacks),     SCENARIO(repeated_stacks), SCENARIO(change_of_habit), {0},
     };
     far.tv_sec = time(NULL) + 600;
     EXPECT(count == 2 && !sem_init(&semaphore, 0, 0) && !pthread_barrier_init(&barrier, NULL, 2));

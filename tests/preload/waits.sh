@@ -52,6 +52,19 @@ test_stacks_tell_apart_sites_that_differ_in_their_third_frame() {
     equal "$(ask '[of("park").fields.stack] | [(map(.[:2]), map(.[:3])) | unique | length]')" '[1,2]'
 }
 
+test_a_stack_is_repeated_only_if_the_whole_of_it_is_the_same() {
+    record "$HERE/waits" repeated_stacks
+    # Names each site by the first park that it made.
+    equal "$(ask '[of("park").fields.stack[2]] | . as $all | map(. as $site | $all | index($site))
+        | join("")')" "$(printf '00204%.0s' {1..16})"
+}
+
+test_a_loop_that_stops_sleeping_soon_stops_recording() {
+    record "$HERE/waits" change_of_habit
+    equal "$(count unpark .fields.timed_out)" 200
+    [ "$(count park)" -le 231 ]
+}
+
 test_a_programs_own_park_and_tasks_are_not_repeated() {
     record "$HERE/hooked"
     equal "$(count park '.fields.call == null') $(marked_processes)" "1 0"
