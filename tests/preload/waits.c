@@ -219,12 +219,10 @@ CALLER(twin_site, middle, 1)
 
 static void repeated_stacks(void)
 {
-    for (int size = 1; size < 256; size += 16) {
-        EXPECT(first_site(256 + word) + first_site(256 + word) != 1);
-        EXPECT(second_site(size + word) != 1);
-        EXPECT(first_site(size + word) != 1);
-        EXPECT(twin_site(size + word) != 1);
-    }
+    static int (*const volatile sites[])(int) = {first_site, first_site, second_site, first_site,
+                                                 twin_site};
+    for (int turn = 0; turn < 16 * 5; turn++)
+        EXPECT(sites[turn % 5]((turn % 5 < 2 ? 256 : 1 + turn / 5 * 16) + word) != 1);
 }
 
 /* A loop that always sleeps, and then never does. */
