@@ -73,6 +73,10 @@ int bb_session_prepare(struct bb_arena *arena, struct bb_session **result)
     session->epoch = (latest ? latest->session.epoch : 0) + EPOCH_STEP;
     session->rseq_cpu_limit = arena->counter && bb_rseq_available() ? arena->cpu_limit : 0;
     session->by_cpu = memcpy(kept->by_cpu, arena->by_cpu, arena->cpu_limit * sizeof *kept->by_cpu);
+    session->rseq_epoch = session->rseq_cpu_limit ? session->epoch : BB_NO_EPOCH;
+    session->lane_mask = arena->ring_count - arena->cpu_ring_count - 1;
+    if (arena->counter && !session->rseq_cpu_limit)
+        session->counter_lanes = arena->rings + arena->cpu_ring_count;
     session->rseq_offset = bb_rseq_offset();
     session->incarnation = incarnation;
     session->arena = arena;

@@ -7,14 +7,21 @@
 
 struct bb_embedded;
 
+/* With it, a stamp matches no key, whatever the incarnation. */
+enum { BB_NO_EPOCH = 1 };
+
 /* One for each recording that the process takes part in. None is ever freed, because a hook that
  * read the pointer before a stop may run on for any length of time. */
 struct bb_session {
     uint32_t epoch;          /* a multiple of 256, different for each session */
-    uint32_t rseq_cpu_limit; /* 0 where restartable sequences are not used */
+    uint32_t rseq_epoch;     /* the same, or BB_NO_EPOCH where restartable sequences are not used */
+    uint32_t rseq_cpu_limit; /* 0 there */
+    uint32_t lane_mask;
     const struct bb_ring *by_cpu;
     ptrdiff_t rseq_offset;
     const _Atomic uint32_t *incarnation; /* 1 to 255; the kernel wipes it to 0 in a forked child */
+    const struct bb_ring *counter_lanes; /* the lanes if they are the usual way in, and the clock is
+                                            the counter; else NULL */
     struct bb_arena *arena;              /* NULL while no recording runs */
     bool cpu_time;
 
@@ -67,6 +74,12 @@ BB_ALWAYS_INLINE struct bb_session *bb_session(void)
 BB_ALWAYS_INLINE uint32_t bb_session_stamp(const struct bb_session *session)
 {
     return session->epoch | atomic_load_explicit(session->incarnation, memory_order_relaxed);
+}
+
+/* The same, but it matches a key only in a session that uses rseq. */
+BB_ALWAYS_INLINE uint32_t bb_session_rseq_stamp(const struct bb_session *session)
+{
+    return session->rseq_epoch | atomic_load_explicit(session->incarnation, memory_order_relaxed);
 }
 
 /* Makes a session over the arena, with this process's names in it. Hooks do not yet use it. */

@@ -15,20 +15,22 @@ enum placement { PLACED, FULL, NO_LANE };
 static enum placement place_on_lane(const struct bb_arena *arena, uint64_t header,
                                     const uint64_t *words)
 {
+    const struct bb_ring *lanes = arena->rings + arena->cpu_ring_count;
     uint32_t lane_count = arena->ring_count - arena->cpu_ring_count;
     uint32_t first = atomic_load_explicit(&bb_local.lane, memory_order_relaxed);
     uint32_t tag = (uint32_t)header;
     enum placement failure = NO_LANE;
     for (uint32_t step = 0; step < lane_count; step++) {
         uint32_t lane = (first + step) & (lane_count - 1);
-        const struct bb_ring *ring = &arena->rings[arena->cpu_ring_count + lane];
+        const struct bb_ring *ring = &lanes[lane];
         if (atomic_load_explicit(&ring->state->owner, memory_order_relaxed))
             continue;
         enum bb_attempt attempt = BB_AT_LIMIT;
         for (int tries = 0; attempt == BB_AT_LIMIT && tries < MAX_RESTARTS &&
                             bb_ring_extend(arena, ring, bb_tag_bytes(tag));
              tries++)
-            attempt = bb_lane_append(arena, lane, header, words, bb_tag_words(tag));
+            attempt = bb_lane_append(lanes, lane, bb_arena_ticks(arena), header, words,
+                                     bb_tag_words(tag));
         if (attempt == BB_WRITTEN)
             return PLACED;
         if (attempt == BB_AT_LIMIT)
@@ -45,7 +47,7 @@ static enum placement place_now(const struct bb_session *session, uint64_t heade
         uint32_t cpu = bb_rseq_cpu(session);
         if (cpu >= session->rseq_cpu_limit || !session->by_cpu[cpu].data)
             break;
-        enum bb_attempt attempt = bb_rseq_append(session, cpu, header, words, bb_tag_words(tag));
+        enum bb_attempt attempt = bb_rseq_append(session, header, tag, words);
         if (attempt == BB_WRITTEN)
             return PLACED;
         if (attempt == BB_AT_LIMIT &&
@@ -140,27 +142,42 @@ static __attribute__((noinline)) bool write_slowly(uint32_t tag, const uint64_t 
     return false;
 }
 
+static uint32_t last_lane(const struct bb_session *session)
+{
+    return atomic_load_explicit(&bb_local.lane, memory_order_relaxed) & session->lane_mask;
+}
+
 BB_ALWAYS_INLINE bool write_quickly(uint32_t tag, const uint64_t *words, size_t count)
 {
     const struct bb_session *session = bb_session();
     uint64_t key = atomic_load_explicit(&bb_local.key, memory_order_relaxed);
     if (BB_UNLIKELY((uint32_t)key != bb_session_stamp(session)))
         return false;
-    uint64_t header = key >> 32 << 32 | tag;
-    uint32_t cpu = bb_rseq_cpu(session);
-    if (cpu < session->rseq_cpu_limit)
-        return bb_rseq_append(session, cpu, header, words, count) == BB_WRITTEN;
+    if (bb_rseq_cpu(session) < session->rseq_cpu_limit)
+        return bb_rseq_append(session, key, tag, words) == BB_WRITTEN;
     const struct bb_arena *arena = session->arena;
-    uint32_t lane = atomic_load_explicit(&bb_local.lane, memory_order_relaxed) &
-                    (arena->ring_count - arena->cpu_ring_count - 1);
-    return bb_lane_append(arena, lane, header, words, count) == BB_WRITTEN;
+    return bb_lane_append(arena->rings + arena->cpu_ring_count, last_lane(session),
+                          bb_arena_ticks(arena), key >> 32 << 32 | tag, words, count) == BB_WRITTEN;
 }
 
-void bb_write_plain_otherwise(uint32_t tag, uint64_t first, uint64_t second)
+static __attribute__((noinline)) void write_plain_anyhow(uint64_t first, uint64_t second,
+                                                         uint32_t tag)
 {
     uint64_t words[] = {first, second};
     if (BB_UNLIKELY(!write_quickly(tag, words, BB_MIN(bb_tag_words(tag), BB_COUNT(words)))))
         write_slowly(tag, words, true);
+}
+
+/* The usual way onto a lane makes no call and has no loop: it copies both words, used or not. */
+void bb_write_plain_otherwise(uint64_t first, uint64_t second, uint32_t tag)
+{
+    const struct bb_session *session = bb_session();
+    uint64_t key = atomic_load_explicit(&bb_local.key, memory_order_relaxed);
+    const uint64_t words[] = {first, second};
+    if (BB_UNLIKELY((uint32_t)key != bb_session_stamp(session) || !session->counter_lanes) ||
+        BB_UNLIKELY(bb_lane_append(session->counter_lanes, last_lane(session), bb_counter_ticks(),
+                                   key >> 32 << 32 | tag, words, BB_COUNT(words)) != BB_WRITTEN))
+        write_plain_anyhow(first, second, tag);
 }
 
 BB_HOT static bool write_full(uint32_t kind, const uint64_t *words, size_t count, bool counted)

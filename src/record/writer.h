@@ -13,8 +13,9 @@ bool bb_offer_draft(const struct bb_draft *draft);
 /* Writes a built-in event whose full payload is already laid out. */
 void bb_write_payload(enum bobbin_kind kind, const uint64_t *words, size_t count);
 
-/* Where a plain record goes when its first try at a CPU's ring fails, or there is no such ring. */
-void bb_write_plain_otherwise(uint32_t tag, uint64_t first, uint64_t second);
+/* Where a plain record goes when its first try at a CPU's ring fails, or there is no such ring.
+ * The words come first, so that they stay in the hook's registers. */
+void bb_write_plain_otherwise(uint64_t first, uint64_t second, uint32_t tag);
 
 /* A built-in event whose required fields are count words, and whose optional ones are absent. */
 BB_ALWAYS_INLINE void bb_write_plain(enum bobbin_kind kind, size_t count, uint64_t first,
@@ -23,14 +24,9 @@ BB_ALWAYS_INLINE void bb_write_plain(enum bobbin_kind kind, size_t count, uint64
     uint32_t tag = bb_record_tag(kind, BB_FORM_PLAIN, count);
     const struct bb_session *session = bb_session();
     uint64_t key = atomic_load_explicit(&bb_local.key, memory_order_relaxed);
-    if (BB_LIKELY((uint32_t)key == bb_session_stamp(session))) {
-        uint32_t cpu = bb_rseq_cpu(session);
-        if (BB_LIKELY(cpu < session->rseq_cpu_limit) &&
-            BB_LIKELY(bb_rseq_append_few(session, cpu, key >> 32 << 32 | tag, count, first,
-                                         second) == BB_WRITTEN))
-            return;
-    }
-    bb_write_plain_otherwise(tag, first, second);
+    if (BB_UNLIKELY((uint32_t)key != bb_session_rseq_stamp(session)) ||
+        BB_UNLIKELY(bb_rseq_append_few(session, key, tag, count, first, second) != BB_WRITTEN))
+        bb_write_plain_otherwise(first, second, tag);
 }
 
 /* Defines a hook under both of its exported names. The body follows. */
