@@ -1,10 +1,9 @@
 /* `bobbin stats` as a user runs it, on 10 and 100 million events: its rate, and its memory. */
-#include <bobbin/codec.h>
 #include <unistd.h>
 
 #include <random>
 
-#include "bench.h"
+#include "trace_writer.h"
 
 namespace
 {
@@ -14,35 +13,17 @@ constexpr uint64_t LARGE = 100'000'000;
 constexpr unsigned WORKERS = 8;
 
 /* Writes a trace, and keeps the figures that its summary must give. */
-class Schedule
+class Schedule : bench::TraceWriter
 {
   public:
     uint64_t events = 0;
     uint64_t polls = 0;
     int64_t poll_ns = 0;
 
-    explicit Schedule(const std::string &path)
+    explicit Schedule(const std::string &path) : TraceWriter(path, WORKERS)
     {
-        bobbin_encoder_config config = {};
-        config.size = sizeof config;
-        config.path = path.c_str();
-        bench::check_ok(bobbin_encoder_open(&config, &encoder));
-        for (uint32_t kind = BOBBIN_KIND_WORKER; kind <= BOBBIN_KIND_SPAN_END; kind++)
-            bench::check_ok(
-                bobbin_encoder_add_schema(encoder, bobbin_kind_schema(kind), &types[kind]));
-        for (unsigned i = 0; i < WORKERS; i++) {
-            bobbin_thread thread = {sizeof thread, 100, 101 + i, 1, 1 + i};
-            bench::check_ok(bobbin_encoder_add_thread(encoder, &thread, &threads[i]));
+        for (unsigned i = 0; i < WORKERS; i++)
             emit(i, BOBBIN_KIND_WORKER, name("pool"), i);
-        }
-    }
-
-    Schedule(const Schedule &) = delete;
-    Schedule &operator=(const Schedule &) = delete;
-
-    ~Schedule()
-    {
-        bobbin_encoder_close(encoder);
     }
 
     /* A thousand live tasks from 32 sites, which block, wake one another, open spans and end, on
@@ -91,7 +72,7 @@ class Schedule
         for (unsigned i = 0; i < WORKERS; i++)
             if (running[i])
                 end_poll(i, started_ns[i], BOBBIN_DONE);
-        bench::check_ok(bobbin_encoder_finish(encoder));
+        finish();
     }
 
     /* One task, which is woken and polled for ever. */
@@ -103,29 +84,18 @@ class Schedule
             end_poll(worker, emit(worker, BOBBIN_KIND_POLL_START, 1), BOBBIN_BLOCKED);
             emit(random() % WORKERS, BOBBIN_KIND_WAKE, 1);
         }
-        bench::check_ok(bobbin_encoder_finish(encoder));
+        finish();
     }
 
   private:
-    bobbin_encoder *encoder = nullptr;
-    uint32_t types[BOBBIN_KIND_SPAN_END + 1] = {};
-    uint32_t threads[WORKERS] = {};
     int64_t now_ns = 0;
     std::mt19937_64 random{1};
-
-    bobbin_str name(const std::string &text)
-    {
-        bobbin_str interned = 0;
-        bench::check_ok(bobbin_encoder_add_name(encoder, text.data(), text.size(), &interned));
-        return interned;
-    }
 
     /* Gives the event's time. Its optional fields are absent. */
     int64_t emit(unsigned worker, bobbin_kind kind, uint64_t first = 0, uint64_t second = 0)
     {
-        bobbin_value values[8] = {{first}, {second}};
         now_ns += 20 + static_cast<int64_t>(random() % 256);
-        bench::check_ok(bobbin_encode(encoder, types[kind], threads[worker], now_ns, values, 0));
+        put(now_ns, worker, kind, first, second);
         events++;
         return now_ns;
     }

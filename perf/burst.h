@@ -15,27 +15,43 @@ namespace burst
 constexpr uint64_t EVENTS = 200000;
 constexpr int WARM_UPS = 6; /* so that every page of the buffers has been touched */
 constexpr int TIMED = 21;
+constexpr int ROUNDS = WARM_UPS + TIMED;
 
-/* Gives the median burst's nanoseconds an event. step(i) makes two events. Where the writers
- * leave the consumer no CPU, own_time leaves out the time for which it preempts them. */
-template <class Step, class Pause>
-double ns_per_event(Step &&step, Pause &&pause, bool own_time = false)
+/* The timings of one kind of burst. */
+class Series
 {
-    clockid_t clock = own_time ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
-    std::vector<double> costs;
-    for (int round = 0; round < WARM_UPS + TIMED; round++) {
+  public:
+    /* step(i) makes two events. */
+    template <class Step> void run(Step &&step, clockid_t clock = CLOCK_MONOTONIC)
+    {
         int64_t start_ns = bb_clock_ns(clock);
         for (uint64_t i = 0; i < EVENTS / 2; i++)
             step(i);
-        if (round >= WARM_UPS)
-            costs.push_back(static_cast<double>(bb_clock_ns(clock) - start_ns) / EVENTS);
+        costs.push_back(static_cast<double>(bb_clock_ns(clock) - start_ns) / EVENTS);
+    }
+
+    /* Of the median burst, once all ROUNDS have run. */
+    double ns_per_event()
+    {
+        std::sort(costs.begin() + WARM_UPS, costs.end());
+        return costs[WARM_UPS + TIMED / 2];
+    }
+
+  private:
+    std::vector<double> costs;
+};
+
+template <class Step, class Pause> double ns_per_event(Step &&step, Pause &&pause)
+{
+    Series series;
+    for (int round = 0; round < ROUNDS; round++) {
+        series.run(step);
         pause();
     }
-    std::sort(costs.begin(), costs.end());
-    return costs[costs.size() / 2];
+    return series.ns_per_event();
 }
 
-constexpr uint64_t ALL_EVENTS = EVENTS * (WARM_UPS + TIMED);
+constexpr uint64_t ALL_EVENTS = EVENTS * ROUNDS;
 
 /* Like the addresses of a few thousand live tasks, in no order. */
 inline uint64_t task(uint64_t i)

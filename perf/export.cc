@@ -1,6 +1,5 @@
 /* How fast traces are exported, from opening the trace to the finished file, and in how much
  * memory. The trace is a busy scheduler's: each poll follows a wake, so each has an arrow. */
-#include <bobbin/codec.h>
 #include <bobbin/export.h>
 
 #include <cinttypes>
@@ -9,7 +8,7 @@
 #include <fstream>
 #include <random>
 
-#include "bench.h"
+#include "trace_writer.h"
 
 namespace
 {
@@ -17,33 +16,18 @@ namespace
 /* A round is five events: a poll's start and end, a wake, and a span or else a park. */
 constexpr uint64_t EVENTS_PER_ROUND = 5, TASKS = 1000, WORKERS = 8;
 
-class Schedule
+class Schedule : bench::TraceWriter
 {
   public:
-    explicit Schedule(const std::string &path)
+    explicit Schedule(const std::string &path) : TraceWriter(path, WORKERS)
     {
-        bobbin_encoder_config config{};
-        config.size = sizeof config;
-        config.path = path.c_str();
-        bench::check_ok(bobbin_encoder_open(&config, &encoder));
-        for (uint32_t kind = BOBBIN_KIND_WORKER; kind <= BOBBIN_KIND_SPAN_END; kind++)
-            bench::check_ok(
-                bobbin_encoder_add_schema(encoder, bobbin_kind_schema(kind), &types[kind]));
-        for (uint64_t i = 0; i < WORKERS; i++) {
-            bobbin_thread thread{sizeof thread, 41000, static_cast<int64_t>(41001 + i), 1, i + 1};
-            bench::check_ok(bobbin_encoder_add_thread(encoder, &thread, &threads[i]));
+        for (unsigned i = 0; i < WORKERS; i++)
             emit(i, BOBBIN_KIND_WORKER, name("pool"), i);
-        }
         for (uint64_t task = 0; task < TASKS; task++)
             emit(0, BOBBIN_KIND_TASK_SPAWN, id(task),
                  name("server.c:" + std::to_string(task % 20)));
         for (size_t i = 0; i < std::size(spans); i++)
             spans[i] = name("handle request " + std::to_string(i));
-    }
-
-    ~Schedule()
-    {
-        bobbin_encoder_close(encoder);
     }
 
     void run(uint64_t rounds)
@@ -63,7 +47,7 @@ class Schedule
                 emit(worker, BOBBIN_KIND_UNPARK);
             }
         }
-        bench::check_ok(bobbin_encoder_finish(encoder));
+        finish();
     }
 
   private:
@@ -72,23 +56,12 @@ class Schedule
         return 0x7f3a12000000 + task % TASKS * 256;
     }
 
-    bobbin_str name(const std::string &text)
-    {
-        bobbin_str result;
-        bench::check_ok(bobbin_encoder_add_name(encoder, text.data(), text.size(), &result));
-        return result;
-    }
-
     void emit(uint64_t worker, uint32_t kind, uint64_t first = 0, uint64_t second = 0)
     {
-        bobbin_value values[8] = {{first}, {second}};
         time_ns += static_cast<int64_t>(20 + random() % 900);
-        bench::check_ok(bobbin_encode(encoder, types[kind], threads[worker], time_ns, values, 0));
+        put(time_ns, worker, kind, first, second);
     }
 
-    bobbin_encoder *encoder = nullptr;
-    uint32_t types[BOBBIN_KIND_SPAN_END + 1] = {};
-    uint32_t threads[WORKERS] = {};
     bobbin_str spans[16] = {};
     int64_t time_ns = 86400000000000;
     std::minstd_rand random{1};

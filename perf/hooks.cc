@@ -1,5 +1,7 @@
-/* Prints the cost of a hook, and of reading the counter, in nanoseconds. It is a program of its own
- * so that the way of writing can be chosen through the environment.
+/* Prints the cost of a hook and of its baseline, in nanoseconds. With one thread the baseline is a
+ * reading of the counter; with more, it is a hook while the others rest. The two take turns, so
+ * that a change in the machine's speed falls on both. It is a program of its own so that the way of
+ * writing can be chosen through the environment.
  *
  *     hooks WRITER THREADS
  */
@@ -34,6 +36,39 @@ static void take_cpu(size_t nth)
     sched_setaffinity(0, sizeof cpus, &cpus);
 }
 
+struct Costs {
+    double hook_ns;
+    double baseline_ns;
+};
+
+static Costs measure_alone()
+{
+    burst::Series hooks, readings;
+    for (int round = 0; round < burst::ROUNDS; round++) {
+        readings.run([](uint64_t i) { read_counter_twice(i); });
+        hooks.run([](uint64_t i) { poll(i); });
+        bobbin_flush();
+    }
+    return {hooks.ns_per_event(), readings.ns_per_event()};
+}
+
+/* By the thread's own time, since the writers leave the flusher no CPU, and it preempts them. */
+static Costs measure_among(size_t self, size_t count, pthread_barrier_t *barrier)
+{
+    burst::Series together, alone;
+    for (int round = 0; round < burst::ROUNDS; round++) {
+        for (size_t turn = 0; turn <= count; turn++) {
+            pthread_barrier_wait(barrier);
+            if (turn != self && turn != count)
+                continue;
+            (turn == self ? alone : together)
+                .run([](uint64_t i) { poll(i); }, CLOCK_THREAD_CPUTIME_ID);
+            bobbin_flush();
+        }
+    }
+    return {together.ns_per_event(), alone.ns_per_event()};
+}
+
 int main(int argc, char **argv)
 {
     size_t count = argc == 3 ? std::strtoul(argv[2], nullptr, 10) : 0;
@@ -42,21 +77,15 @@ int main(int argc, char **argv)
     pthread_barrier_t together;
     pthread_barrier_init(&together, nullptr, static_cast<unsigned>(count));
     std::vector<double> costs(count);
-    std::vector<double> floors(count);
+    std::vector<double> baselines(count);
     std::vector<std::thread> threads;
     threads.reserve(count);
     for (size_t i = 0; i < count; i++) {
         threads.emplace_back([&, i] {
             take_cpu(i);
-            floors[i] = burst::ns_per_event(
-                read_counter_twice, [&] { pthread_barrier_wait(&together); }, count > 1);
-            costs[i] = burst::ns_per_event(
-                poll,
-                [&] {
-                    bobbin_flush();
-                    pthread_barrier_wait(&together);
-                },
-                count > 1);
+            Costs measured = count == 1 ? measure_alone() : measure_among(i, count, &together);
+            costs[i] = measured.hook_ns;
+            baselines[i] = measured.baseline_ns;
         });
     }
     for (std::thread &thread : threads)
@@ -69,6 +98,6 @@ int main(int argc, char **argv)
         return 1;
     }
     std::printf("%f %f\n", *std::max_element(costs.begin(), costs.end()),
-                *std::max_element(floors.begin(), floors.end()));
+                *std::max_element(baselines.begin(), baselines.end()));
     return std::strcmp(status.writer, argv[1]) == 0 ? 0 : 77;
 }

@@ -4,7 +4,7 @@
 #include <cinttypes>
 #include <random>
 
-#include "bench.h"
+#include "trace_writer.h"
 
 namespace
 {
@@ -18,27 +18,14 @@ constexpr uint64_t events = tasks + 3 * polls;
 std::string write_trace()
 {
     std::string path = bench::lasting("model.bobbin");
-    bobbin_encoder_config config = {};
-    config.size = sizeof config;
-    config.path = path.c_str();
-    bobbin_encoder *encoder;
-    bench::check_ok(bobbin_encoder_open(&config, &encoder));
-    uint32_t types[BOBBIN_KIND_WAKE + 1], threads[workers];
-    for (uint32_t kind = BOBBIN_KIND_TASK_SPAWN; kind <= BOBBIN_KIND_WAKE; kind++)
-        bench::check_ok(bobbin_encoder_add_schema(encoder, bobbin_kind_schema(kind), &types[kind]));
-    for (uint32_t i = 0; i < workers; i++) {
-        bobbin_thread thread = {sizeof thread, 100, 101 + i, 1, 1 + i};
-        bench::check_ok(bobbin_encoder_add_thread(encoder, &thread, &threads[i]));
-    }
-    bobbin_str site;
-    bench::check_ok(bobbin_encoder_add_name(encoder, "serve", 5, &site));
+    bench::TraceWriter writer(path, workers);
+    bobbin_str site = writer.name("serve");
 
     std::minstd_rand random(1);
     int64_t time_ns = 0;
     auto put = [&](uint32_t kind, uint32_t worker, uint64_t first, uint64_t second) {
-        bobbin_value values[3] = {{first}, {second}, {0}};
         time_ns += static_cast<int64_t>(20 + random() % 400);
-        bench::check_ok(bobbin_encode(encoder, types[kind], threads[worker], time_ns, values, 0));
+        writer.put(time_ns, worker, kind, first, second);
     };
     auto id_of = [](uint64_t turn) { return 0x7f0000000000 + turn * 7919 % tasks * 192; };
     for (uint64_t i = 0; i < tasks; i++)
@@ -57,8 +44,7 @@ std::string write_trace()
             put(BOBBIN_KIND_POLL_END, worker, BOBBIN_BLOCKED, 0), ended++;
         stages[worker] = (stages[worker] + 1) % 3;
     }
-    bench::check_ok(bobbin_encoder_finish(encoder));
-    bobbin_encoder_close(encoder);
+    writer.finish();
     return path;
 }
 

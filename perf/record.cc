@@ -86,21 +86,29 @@ BENCH(hook, {"record/rdtsc", "ns"},
        "ns",
        {at_most(1.25, "record/rdtsc"), at_most(1, "record/Tracy"),
         at_most(0.125, "record/LTTng-UST")}},
-      {"record/hook, two threads", "ns", {at_most(1.1, "record/hook")}},
+      {"record/hook, two threads in turn", "ns"},
+      {"record/hook, two threads at once",
+       "ns",
+       {at_most(1.1, "record/hook, two threads in turn")}},
       {"record/hook on lanes", "ns", {at_most(2, "record/rdtsc")}}, {"record/Tracy", "ns"},
       {"record/LTTng-UST", "ns"})
 {
     std::string hooks = bench::built("perf/hooks");
     std::string peers = bench::source("perf/peers/run");
     const char *absent = "not installed; run perf/peers/install";
-    report_child("record/hook", {hooks, "rseq", "1"}, "no rseq here");
+    double rdtsc_ns = report_child("record/hook", {hooks, "rseq", "1"}, "no rseq here");
     check_whole(burst::ALL_EVENTS);
-    report_child("record/hook, two threads", {hooks, "rseq", "2"}, "no rseq here");
-    check_whole(2 * burst::ALL_EVENTS);
-    bench::report("record/rdtsc",
-                  report_child("record/hook on lanes",
-                               {"GLIBC_TUNABLES=glibc.pthread.rseq=0", hooks, "lanes", "1"}, ""));
+    double in_turn_ns =
+        report_child("record/hook, two threads at once", {hooks, "rseq", "2"}, "no rseq here");
+    check_whole(4 * burst::ALL_EVENTS);
+    if (in_turn_ns > 0)
+        bench::report("record/hook, two threads in turn", in_turn_ns);
+    else
+        bench::skip_row("record/hook, two threads in turn", "no rseq here");
+    double lanes_rdtsc_ns = report_child(
+        "record/hook on lanes", {"GLIBC_TUNABLES=glibc.pthread.rseq=0", hooks, "lanes", "1"}, "");
     check_whole(burst::ALL_EVENTS);
+    bench::report("record/rdtsc", rdtsc_ns > 0 ? rdtsc_ns : lanes_rdtsc_ns);
     report_child("record/Tracy", {peers, "tracy", bench::lasting("tracy")}, absent);
     report_child("record/LTTng-UST", {peers, "lttng", bench::lasting("lttng")}, absent);
 }

@@ -34,8 +34,10 @@ struct bb_arena {
     char path[BB_ARENA_PATH_BYTES]; /* by which others can join; empty if they cannot */
 };
 
-/* Chooses the rings for this machine. ring_bytes is for each CPU; 0 takes the default. */
-void bb_geometry_plan(struct bb_geometry *geometry, uint64_t ring_bytes, bool rseq);
+/* Chooses the rings for this machine. ring_bytes is for each CPU; 0 takes the default.
+ * one_program says that no other program will join, which might have to do without rseq. */
+void bb_geometry_plan(struct bb_geometry *geometry, uint64_t ring_bytes, bool rseq,
+                      bool one_program);
 
 /* Makes an arena with its pages reserved, choosing its UUID. *lock_fd shows that its flusher lives
  * for as long as it stays open; it is -1 if no file backs the arena. */

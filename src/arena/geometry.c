@@ -17,7 +17,7 @@
 #define DEFAULT_BUDGET_BYTES (128 * BB_MIB)
 #define SPARE_LANE_BYTES (64 * BB_KIB)
 
-enum { PAGE_BYTES = 4096, MIN_LANES = 64, LANES_PER_CPU = 4 };
+enum { PAGE_BYTES = 4096, MIN_LANES = 64, RARE_LANES = 8, LANES_PER_CPU = 4 };
 
 bool bb_rseq_available(void)
 {
@@ -91,7 +91,8 @@ static void size_rings(struct bb_geometry *geometry, uint64_t ring_bytes, uint32
         BB_MAX(BB_MIN_RING_BYTES, rseq ? BB_MIN(lane_bytes, SPARE_LANE_BYTES) : lane_bytes);
 }
 
-void bb_geometry_plan(struct bb_geometry *geometry, uint64_t ring_bytes, bool rseq)
+void bb_geometry_plan(struct bb_geometry *geometry, uint64_t ring_bytes, bool rseq,
+                      bool one_program)
 {
     cpu_set_t allowed;
     _Static_assert(sizeof allowed == sizeof geometry->main_cpus, "one is copied to the other");
@@ -106,6 +107,9 @@ void bb_geometry_plan(struct bb_geometry *geometry, uint64_t ring_bytes, bool rs
     }
     uint64_t lane_count = rseq ? 0 : power_of_two_from((uint64_t)LANES_PER_CPU * cpu_count);
     geometry->lane_count = (uint32_t)BB_MIN(BB_MAX(lane_count, MIN_LANES), BB_MAX_LANES);
+    /* Then only a debugger or a new CPU needs a lane, and every page slows a start and a stop. */
+    if (rseq && one_program)
+        geometry->lane_count = RARE_LANES;
 
     size_rings(geometry, ring_bytes ? power_of_two_from(ring_bytes) : DEFAULT_RING_BYTES, cpu_count,
                rseq);

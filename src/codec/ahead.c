@@ -5,9 +5,9 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 
+#include "base/thread.h"
 #include "codec/decoder.h"
 
 enum {
@@ -169,18 +169,6 @@ static int parcels_visit(struct bb_ahead *ahead, struct handful *handful)
     return result;
 }
 
-/* The program's signals are for its own threads. */
-static bool thread_start(pthread_t *thread, struct bb_ahead *ahead)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(thread, NULL, run_merge, ahead) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
-}
-
 /* Gives false, having read nothing, if there is no thread or no memory to be had. */
 static bool visit_on_two_threads(struct bobbin_decoder *decoder, struct handful *handful,
                                  int *result)
@@ -195,7 +183,7 @@ static bool visit_on_two_threads(struct bobbin_decoder *decoder, struct handful 
     decoder->spent = &ahead->filling->spent;
     decoder->is_ahead = true;
     pthread_t thread;
-    bool started = thread_start(&thread, ahead);
+    bool started = bb_thread_create(&thread, run_merge, ahead) == 0;
     if (started) {
         *result = parcels_visit(ahead, handful);
         pthread_join(thread, NULL);

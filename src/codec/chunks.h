@@ -36,6 +36,9 @@ struct bb_framing {
  * not open with a chunk. */
 int bb_framing_scan(const void *bytes, size_t size_bytes, struct bb_framing *framing);
 
+/* The same for an open file, which may shrink meanwhile. */
+int bb_framing_scan_file(const char *name, int fd, uint64_t size_bytes, struct bb_framing *framing);
+
 /* Whether the bytes open as a Bobbin trace does. */
 bool bb_framing_recognise(const void *bytes, size_t size_bytes);
 

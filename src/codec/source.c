@@ -150,19 +150,21 @@ bool bb_framing_recognise(const void *bytes, size_t size_bytes)
             is_header(in, &header));
 }
 
-int bb_framing_scan(const void *bytes, size_t size_bytes, struct bb_framing *framing)
+static int scan_framing(const struct bb_source *source, struct bb_window *window,
+                        struct bb_framing *framing)
 {
-    const struct bb_source source = {"the trace", bytes, -1, bytes ? size_bytes : 0};
-    struct bb_window unused = {0};
     struct bb_chunk_header chunk = {0};
     *framing = (struct bb_framing){.first_ns = INT64_MAX, .last_ns = INT64_MIN};
     for (uint64_t offset = 0;;) {
         struct bb_step step;
-        BB_TRY(bb_source_step(&source, &unused, offset, &step));
+        BB_TRY(bb_source_step(source, window, offset, &step));
         bool is_block = step.finding == BB_FOUND_BLOCK;
+        struct bb_cursor front = {0};
         if (is_block && step.header.kind == BB_BLOCK_CHUNK &&
             step.header.payload_bytes >= sizeof chunk)
-            memcpy(&chunk, source.memory + offset + HEADER_BYTES, sizeof chunk);
+            BB_TRY(read_at(source, window, offset + HEADER_BYTES, sizeof chunk, &front));
+        if (front.left == sizeof chunk)
+            memcpy(&chunk, front.at, sizeof chunk);
         else if (offset == 0)
             return bb_fail_format("it does not start as a Bobbin trace does");
         if (offset == 0)
@@ -180,4 +182,18 @@ int bb_framing_scan(const void *bytes, size_t size_bytes, struct bb_framing *fra
             framing->last_ns = BB_MAX(framing->last_ns, step.header.last_ns);
         }
     }
+}
+
+int bb_framing_scan(const void *bytes, size_t size_bytes, struct bb_framing *framing)
+{
+    const struct bb_source source = {"the trace", bytes, -1, bytes ? size_bytes : 0};
+    return scan_framing(&source, &(struct bb_window){0}, framing);
+}
+
+int bb_framing_scan_file(const char *name, int fd, uint64_t size_bytes, struct bb_framing *framing)
+{
+    struct bb_window window = {0};
+    int result = scan_framing(&(struct bb_source){name, NULL, fd, size_bytes}, &window, framing);
+    bb_vector_free(&window.bytes);
+    return result;
 }

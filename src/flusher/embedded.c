@@ -78,7 +78,8 @@ static void run_flusher(void *argument)
     struct bb_flusher_host host = {.context = embedded,
                                    .sealed = embedded->settings.on_sealed ? queue_sealed : NULL,
                                    .should_stop = program_has_ended,
-                                   .helper_tid = embedded->companion_tid};
+                                   .helper_tid = embedded->companion_tid,
+                                   .is_embedded = true};
     bb_descriptors_detach();
     int result = bb_flusher_create(&embedded->settings, &host, &embedded->flusher);
     struct bb_flusher *flusher = embedded->flusher;

@@ -131,7 +131,8 @@ static int make_arena(struct bb_flusher *flusher, const char *path, bool rotatin
     geometry.cpu_time = settings->cpu_time != 0;
     geometry.rotating = rotating;
     memcpy(geometry.output, path, strlen(path));
-    bb_geometry_plan(&geometry, settings->ring_size_bytes, geometry.counter && bb_rseq_available());
+    bb_geometry_plan(&geometry, settings->ring_size_bytes, geometry.counter && bb_rseq_available(),
+                     flusher->host.is_embedded);
     BB_TRY(bb_arena_create(&geometry, &flusher->arena, &flusher->lock_fd));
     if (!flusher->arena->geometry->recoverable)
         bb_flusher_report(flusher,

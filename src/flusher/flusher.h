@@ -19,6 +19,7 @@ struct bb_flusher_host {
     bool at_exec;     /* from its next exec */
     pid_t helper_tid; /* a thread of the recorder's, not to be sampled */
     pid_t launcher_pid;
+    bool is_embedded; /* it records just this program, and what that forks */
 };
 
 /* Begins a recording: recovers a dead predecessor, makes the arena, and starts the first file. */

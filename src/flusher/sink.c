@@ -46,12 +46,9 @@ int bb_trace_scan(const char *path, struct bb_framing *framing)
     if (fd < 0)
         return bb_fail_errno("cannot open %s", path);
     size_t size_bytes = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
-    void *bytes = mmap(NULL, size_bytes, PROT_READ, MAP_PRIVATE, fd, 0);
+    int result = size_bytes ? bb_framing_scan_file(path, fd, size_bytes, framing)
+                            : bb_fail(ENODATA, "%s is empty", path);
     close(fd);
-    if (bytes == MAP_FAILED)
-        return bb_fail(ENODATA, "%s is empty", path);
-    int result = bb_framing_scan(bytes, size_bytes, framing);
-    munmap(bytes, size_bytes);
     return result;
 }
 

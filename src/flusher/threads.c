@@ -5,10 +5,10 @@
 #include <linux/close_range.h>
 #include <sched.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <sys/prctl.h>
 
 #include "base/syscall.h"
+#include "base/thread.h"
 
 /* A sanitizer's reports need the real standard error. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -44,13 +44,8 @@ int bb_thread_start(const char *name, void (*run)(void *), void *argument, pthre
                     pid_t *tid)
 {
     struct launch launch = {.name = name, .run = run, .argument = argument};
-    sigset_t all;
-    sigset_t before;
     sem_init(&launch.started, 0, 0);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(thread, NULL, begin, &launch);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = bb_thread_create(thread, begin, &launch);
     while (!error && sem_wait(&launch.started) != 0)
         continue;
     sem_destroy(&launch.started);

@@ -37,7 +37,7 @@ TEST(sparse_cpu_numbers_get_rings_and_the_gaps_get_none)
 TEST_ROUNDS(the_default_arena_stays_within_its_budget, 2)
 {
     struct bb_geometry geometry = {0};
-    bb_geometry_plan(&geometry, 0, _i);
+    bb_geometry_plan(&geometry, 0, _i, false);
     ck_assert_uint_le(bb_geometry_offsets(&geometry).end, 128 * BB_MIB);
 }
 
