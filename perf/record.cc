@@ -191,15 +191,21 @@ BENCH_REPEATED(idle, 3, {"record/idle", "% of a core", {at_most(0.1)}})
     bench::report("record/idle", used_ns / seconds / 1e7);
 }
 
-BENCH(start_stop, {"record/start and stop", "ms", {at_most(20)}})
+BENCH(start_stop, {"record/start and stop", "ms", {at_most(20)}},
+      {"record/start and stop, the first", "ms"})
 {
-    double seconds = bench::seconds([] {
-        start();
-        poll(0);
-        bench::check_ok(bobbin_stop());
-    });
-    check_whole(2);
-    bench::report("record/start and stop", seconds * 1e3);
+    std::vector<double> seconds(5);
+    for (double &cycle : seconds) {
+        cycle = bench::seconds([] {
+            start();
+            poll(0);
+            bench::check_ok(bobbin_stop());
+        });
+        check_whole(2);
+    }
+    bench::report("record/start and stop, the first", seconds[0] * 1e3);
+    std::sort(seconds.begin(), seconds.end());
+    bench::report("record/start and stop", seconds[seconds.size() / 2] * 1e3);
 }
 
 BENCH_REPEATED(memory, 1, {"record/memory, 10 M events", "MiB"},

@@ -30,6 +30,14 @@ void bb_bell_rest(const struct bb_arena *arena, enum bb_bell how, int64_t timeou
         bb_futex_wait(&arena->header->bell, how, timeout_ns);
 }
 
+bool bb_bell_sleep_on(const struct bb_arena *arena, int64_t timeout_ns)
+{
+    if (atomic_load(&arena->header->bell) != BB_BELL_ASLEEP)
+        return false;
+    bb_futex_wait(&arena->header->bell, BB_BELL_ASLEEP, timeout_ns);
+    return true;
+}
+
 void bb_pass_announce(const struct bb_arena *arena)
 {
     atomic_fetch_add(&arena->header->passes, 1);

@@ -10,6 +10,9 @@ void bb_bell_ring(const struct bb_arena *arena, bool urgent);
 /* The flusher's side: it answers before each pass, and then may rest until the bell rings again. */
 void bb_bell_answer(const struct bb_arena *arena);
 void bb_bell_rest(const struct bb_arena *arena, enum bb_bell how, int64_t timeout_ns);
+
+/* Sleeps on after such a rest, unless the bell has rung. Gives whether it had not. */
+bool bb_bell_sleep_on(const struct bb_arena *arena, int64_t timeout_ns);
 void bb_pass_announce(const struct bb_arena *arena);
 
 /* Read this before testing what you wait for. */

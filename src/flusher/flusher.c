@@ -18,6 +18,7 @@
 
 enum {
     REST_MS = 100,
+    MOST_DOZES = 3,
     CPUS_PER_FLUSHER = 16,
     BYTES_PER_TRACKED = 512,
     FEWEST_TRACKED = 256,
@@ -265,6 +266,21 @@ static int step(struct bb_flusher *flusher, enum bb_pass_kind kind)
     return error < 0 ? error : outcome;
 }
 
+/* Whether a pass would find nothing to write, and nothing that goes by the clock. */
+static bool has_nothing_to_do(const struct bb_flusher *flusher)
+{
+    const struct bb_arena *arena = flusher->arena;
+    if (flusher->kernel || flusher->settings.keep_ns || flusher->settings.trigger_poll_ns ||
+        flusher->trigger.waiting || flusher->trigger.saving || flusher->roster.gone_count ||
+        flusher->owed_warning[0])
+        return false;
+    for (uint32_t i = 0; i < arena->ring_count; i++)
+        if (atomic_load_explicit(&arena->rings[i].state->head, memory_order_relaxed) !=
+            flusher->commit.tails[i])
+            return false;
+    return true;
+}
+
 static void rest(struct bb_flusher *flusher, int outcome)
 {
     int64_t longest_ns = flusher->rest_ms * BB_MS - BB_MS / 2;
@@ -278,6 +294,10 @@ static void rest(struct bb_flusher *flusher, int outcome)
                      BB_MIN(BB_MAX(flusher->fill_ns, SHORTEST_NAP_NS), longest_ns));
     } else if (outcome == BB_PASS_QUIET) {
         bb_bell_rest(flusher->arena, BB_BELL_ASLEEP, longest_ns);
+        /* On cold caches even an empty pass costs as much as the waking does. */
+        for (int dozes = 0; dozes < MOST_DOZES && has_nothing_to_do(flusher); dozes++)
+            if (!bb_bell_sleep_on(flusher->arena, longest_ns))
+                break;
     }
 }
 
