@@ -1,5 +1,4 @@
-/* The encoder's state, which encoder.c (its life and its blocks) and its ways in share.
- */
+/* The encoder's state. encoder.c has its life and its blocks; encode.c and adders.c, its events. */
 #ifndef BB_CODEC_ENCODER_H
 #define BB_CODEC_ENCODER_H
 

@@ -24,7 +24,8 @@ tests_codec_write_golden_LDADD = libcore.la
 tests_codec_suite_SOURCES = tests/codec/ahead.c \
 	tests/codec/damage.c tests/codec/encoding.c tests/codec/files.c \
 	tests/codec/forged.c tests/codec/kernels.c tests/codec/random_trace.c \
-	tests/codec/random_trace.h tests/codec/round_trip.c tests/codec/rows.c \ tests/codec/ticks.c tests/codec/ticks.h
+	tests/codec/random_trace.h tests/codec/round_trip.c tests/codec/rows.c \
+	tests/codec/ticks.c tests/codec/ticks.h
 tests_codec_suite_CFLAGS = $(TEST_CFLAGS)
 tests_codec_suite_LDADD = $(TEST_LIBS)
 

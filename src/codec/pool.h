@@ -17,8 +17,7 @@ struct bb_pool_hint {
     size_t start;   /* in the pool's bytes */
     uint32_t count; /* 0 for none */
     uint32_t id;
-    uint64_t
-        words[BB_POOL_HINT_WORDS]; /* its first, which settle a short run with no further load */
+    uint64_t words[BB_POOL_HINT_WORDS]; /* its first: all that a short run needs */
 };
 
 struct bb_pool {
