@@ -65,6 +65,9 @@ bobbin_store_row_(struct bobbin_encoder_front_ *front, struct bobbin_columns_ *c
     columns->next = cell + 1;
     *cell = step;
     size_t stride_bytes = columns->stride_bytes;
+    /* gcc would warn of the unrolled steps that lie past a short array, though none is taken. */
+    if (!__builtin_constant_p(count))
+        __asm__("" : "+r"(values));
 #pragma GCC unroll 8
     for (size_t i = 0; i < count; i++)
         *(uint64_t *)(void *)((char *)cell + (i + 1) * stride_bytes) =

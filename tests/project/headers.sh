@@ -34,6 +34,19 @@ test_headers_compile_alone_as_cxx17_under_clang() {
     compile_alone clang++ c++17
 }
 
+test_a_short_row_with_a_varying_count_raises_no_warning() {
+    need gcc
+    cat >row.c <<'END'
+#include <bobbin/codec.h>
+int add(struct bobbin_encoder *encoder, uint64_t word, size_t count)
+{
+    union bobbin_value values[] = {{.u64 = word}, {.u64 = word}};
+    return bobbin_encode_row(encoder, 1, 1, 0, values, count);
+}
+END
+    gcc -O2 -Wall -Wextra -Werror -I"$SOURCE/include" -c row.c
+}
+
 test_a_disabled_program_needs_no_library() {
     need cc
     cc -DBOBBIN_DISABLE -D_GNU_SOURCE -I"$SOURCE/include" "$SOURCE/examples/pool.c" -pthread -o pool
