@@ -87,8 +87,10 @@ bool bb_room_await(const struct bb_arena *arena, uint32_t seen, uint32_t pid_nam
 }
 
 /* A store to a page that this process has not yet mapped faults in that page alone. A load maps its
- * neighbours too, so a few loads spare a segment's writers nearly all of their faults. */
-static void map_segment(const struct bb_ring *ring, uint64_t start, uint64_t end)
+ * neighbours too, so a few loads spare a segment's writers nearly all of their faults. They race
+ * with those writers, but what they read goes unused. */
+__attribute__((no_sanitize("thread"))) static void map_segment(const struct bb_ring *ring,
+                                                               uint64_t start, uint64_t end)
 {
     for (uint64_t position = start; position < end; position += FAULT_AROUND_BYTES)
         (void)*(const volatile uint8_t *)(ring->data + (position & ring->mask));
