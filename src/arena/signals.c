@@ -92,8 +92,8 @@ bool bb_room_await(const struct bb_arena *arena, uint32_t seen, uint32_t pid_nam
 __attribute__((no_sanitize("thread"))) static void map_segment(const struct bb_ring *ring,
                                                                uint64_t start, uint64_t end)
 {
-    for (uint64_t position = start; position < end; position += FAULT_AROUND_BYTES)
-        (void)*(const volatile uint8_t *)(ring->data + (position & ring->mask));
+    for (uint64_t offset = 0; offset < end - start; offset += FAULT_AROUND_BYTES)
+        (void)*(const volatile uint8_t *)(ring->data + ((start + offset) & ring->mask));
 }
 
 bool bb_ring_extend(const struct bb_arena *arena, const struct bb_ring *ring, uint64_t size_bytes)

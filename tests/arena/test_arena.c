@@ -5,6 +5,7 @@
 #include "arena/commit.h"
 #include "arena/dictionary.h"
 #include "arena/geometry.h"
+#include "arena/signals.h"
 #include "arena/threads.h"
 #include "support/test.h"
 
@@ -39,6 +40,17 @@ TEST_ROUNDS(the_default_arena_stays_within_its_budget, 2)
     struct bb_geometry geometry = {0};
     bb_geometry_plan(&geometry, 0, _i, false);
     ck_assert_uint_le(bb_geometry_offsets(&geometry).end, 128 * BB_MIB);
+}
+
+TEST(a_ring_extends_though_its_positions_were_overwritten_with_huge_ones)
+{
+    struct bb_arena *arena = arena_for("0");
+    const struct bb_ring *ring = &arena->rings[0];
+    for (uint64_t head = -256 * BB_KIB - 8; head < -16 * BB_KIB; head += 2 * BB_KIB) {
+        ring->state->head = ring->state->tail = head;
+        ASSERT_QUIETLY(bb_ring_extend(arena, ring, 32));
+    }
+    bb_arena_close(arena);
 }
 
 TEST(a_full_dictionary_counts_what_it_refuses_and_keeps_the_rest)
