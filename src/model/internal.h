@@ -177,6 +177,7 @@ struct bobbin_model {
     BB_VECTOR(struct bb_slice *) whole_spans; /* a heap, by end */
     struct bb_map asyncs, flows, objects;
     size_t objects_limit;
+    size_t open_flow_count;
     BB_VECTOR(struct bobbin_item) items; /* arguments of the present event */
     BB_VECTOR(struct bobbin_item) merged;
     struct bobbin_list item_list, merged_list;

@@ -4,7 +4,7 @@
 
 /* Flows need not end, so past these the open ones are forgotten, and the waiting ones go unbound.
  */
-enum { MAX_OPEN_FLOWS = 1 << 19, MAX_WAITING_FLOWS = 1 << 16 };
+enum { MAX_OPEN_FLOWS = 1 << 19, MAX_FLOWS_OF_AN_ID = 256, MAX_WAITING_FLOWS = 1 << 16 };
 
 void bb_on_mark(struct bobbin_model *model, struct bb_thread *thread,
                 const struct bobbin_event *event)
@@ -75,6 +75,13 @@ struct open_flow {
     uint64_t slice;
 };
 
+/* The open flows that share a category, name and id, oldest first. */
+struct flow_queue {
+    uint32_t count;
+    uint32_t capacity;
+    struct open_flow items[];
+};
+
 void bb_flows_bind(struct bobbin_model *model, struct bb_thread *thread,
                    const struct bb_slice *slice)
 {
@@ -88,13 +95,66 @@ void bb_flows_bind(struct bobbin_model *model, struct bb_thread *thread,
     thread->flows.count = 0;
 }
 
-/* Gives the point its number and the point before it, and remembers it for the one after. */
-static void chain(struct bobbin_model *model, struct bobbin_flow *flow, uint64_t key)
+static void forget_oldest(struct bobbin_model *model, struct flow_queue *queue, uint32_t count)
 {
-    struct open_flow *open = bb_map_get_pointer(&model->flows, flow->id, key);
-    uint64_t epoch = bb_epoch(model, flow->thread->process);
-    if (open && flow->kind != BOBBIN_KIND_FLOW_BEGIN &&
-        open->epoch == bb_epoch(model, open->thread->process)) {
+    queue->count -= count;
+    model->open_flow_count -= count;
+    memmove(queue->items, queue->items + count, queue->count * sizeof *queue->items);
+}
+
+/* Gives a place behind the id's other open flows, or NULL. The queue may be NULL, and may move. */
+static struct open_flow *add_open_flow(struct bobbin_model *model, struct flow_queue *queue,
+                                       uint64_t id, uint64_t key)
+{
+    if (model->open_flow_count == MAX_OPEN_FLOWS) {
+        bb_model_free_values(&model->flows);
+        model->open_flow_count = 0;
+        queue = NULL;
+    }
+    if (queue && queue->count == MAX_FLOWS_OF_AN_ID)
+        forget_oldest(model, queue, 1);
+    if (!queue || queue->count == queue->capacity) {
+        uint32_t count = queue ? queue->count : 0;
+        uint32_t capacity = count ? 2 * count : 1;
+        struct flow_queue *grown =
+            bb_model_allocate(model, sizeof *grown + capacity * sizeof *grown->items);
+        if (!grown || !bb_model_check(model, bb_map_put_pointer(&model->flows, id, key, grown))) {
+            free(grown);
+            return NULL;
+        }
+        grown->count = count;
+        grown->capacity = capacity;
+        if (queue)
+            memcpy(grown->items, queue->items, count * sizeof *grown->items);
+        free(queue);
+        queue = grown;
+    }
+    model->open_flow_count++;
+    return &queue->items[queue->count++];
+}
+
+static bool precedes_a_gap(const struct bobbin_model *model, const struct open_flow *open)
+{
+    return open->epoch != bb_epoch(model, open->thread->process);
+}
+
+/* Gives the point its number and the point before it, and remembers it for the one after.
+ *
+ * An id that begins twice is either shared by items in a queue, or reused after a flow that never
+ * ended. An end that binds to the next slice is an item leaving a queue, and takes the oldest. Any
+ * other point takes the newest, so that one abandoned flow does not shift all later arrows. */
+static void chain(struct bobbin_model *model, struct bobbin_flow *flow, uint64_t key, bool dequeues)
+{
+    struct flow_queue *queue = bb_map_get_pointer(&model->flows, flow->id, key);
+    struct open_flow *open = NULL;
+    if (queue && flow->kind != BOBBIN_KIND_FLOW_BEGIN) {
+        uint32_t older = dequeues ? 0 : queue->count - 1;
+        while (older + 1 < queue->count && precedes_a_gap(model, &queue->items[older]))
+            older++;
+        forget_oldest(model, queue, older);
+        open = queue->items;
+    }
+    if (open && !precedes_a_gap(model, open)) {
         flow->number = open->number;
         flow->from_thread = open->thread;
         flow->from_ns = open->time_ns;
@@ -102,23 +162,18 @@ static void chain(struct bobbin_model *model, struct bobbin_flow *flow, uint64_t
     } else {
         flow->number = ++model->flow_count;
     }
-    if (flow->kind == BOBBIN_KIND_FLOW_END) {
-        bb_map_remove(&model->flows, flow->id, key);
-        free(open);
-        return;
-    }
-    if (!open) {
-        if (model->flows.count == MAX_OPEN_FLOWS)
-            bb_model_free_values(&model->flows);
-        open = bb_model_allocate(model, sizeof *open);
-        if (!open ||
-            !bb_model_check(model, bb_map_put_pointer(&model->flows, flow->id, key, open))) {
-            free(open);
-            return;
+    if (flow->kind != BOBBIN_KIND_FLOW_END) {
+        if (open || (open = add_open_flow(model, queue, flow->id, key)))
+            *open = (struct open_flow){flow->number, bb_epoch(model, flow->thread->process),
+                                       flow->thread, flow->time_ns,
+                                       flow->slice ? flow->slice->number : 0};
+    } else if (queue) {
+        forget_oldest(model, queue, 1);
+        if (!queue->count) {
+            bb_map_remove(&model->flows, flow->id, key);
+            free(queue);
         }
     }
-    *open = (struct open_flow){flow->number, epoch, flow->thread, flow->time_ns,
-                               flow->slice ? flow->slice->number : 0};
 }
 
 void bb_on_flow(struct bobbin_model *model, struct bb_thread *thread,
@@ -127,9 +182,9 @@ void bb_on_flow(struct bobbin_model *model, struct bb_thread *thread,
     if (!model->observer.flow || model->restoring)
         return;
     const struct bobbin_text *name = bb_model_keep_field(model, event, BB_APP_NAME);
+    bool binds_next = bb_event_word(event, BB_FLOW_BIND_NEXT);
     /* A slice that began at this very time counts as the next one. */
-    bool waits = bb_event_word(event, BB_FLOW_BIND_NEXT) &&
-                 !(thread->top && thread->top->seen.start_ns == model->now_ns);
+    bool waits = binds_next && !(thread->top && thread->top->seen.start_ns == model->now_ns);
     struct bobbin_flow flow = {
         .size = sizeof flow,
         .kind = event->schema->kind,
@@ -140,7 +195,8 @@ void bb_on_flow(struct bobbin_model *model, struct bb_thread *thread,
         .thread = &thread->seen,
         .slice = waits ? NULL : (const struct bobbin_slice *)thread->top,
     };
-    chain(model, &flow, bb_link_key(model, thread, event) + flow.name->hash * 3);
+    chain(model, &flow, bb_link_key(model, thread, event) + flow.name->hash * 3,
+          binds_next && flow.kind == BOBBIN_KIND_FLOW_END);
     if (!waits) {
         BB_TELL(model, flow, &flow);
         return;

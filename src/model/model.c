@@ -339,6 +339,7 @@ static void release_run(struct bobbin_model *model)
     memset(model->task_cache, 0, sizeof model->task_cache);
     bb_map_free(&model->asyncs);
     bb_model_free_values(&model->flows);
+    model->open_flow_count = 0;
     bb_model_free_values(&model->objects);
     model->free_slices = NULL;
     model->free_tasks = model->likely_task = NULL;

@@ -185,6 +185,42 @@ TEST(flows_bind_to_the_enclosing_slice_or_the_next)
            "#1 in send at 5 from 0; #2 in - at 6 from 0; #1 in receive at 9 from 1; ");
 }
 
+TEST(queued_flows_that_share_an_id_end_in_order)
+{
+    for (int thread = 1; thread <= 3; thread++)
+        PUT(thread, thread, FLOW_BEGIN, name("f"), ABSENT, ABSENT, 7);
+    for (int time_ns = 5; time_ns <= 8; time_ns++)
+        PUT(time_ns, 4, FLOW_END, name("f"), ABSENT, ABSENT, 7, ABSENT, 1);
+    PUT(9, 4, SPAN_BEGIN, name("run"));
+    EXPECT(flow, tell_flow,
+           "#1 in - at 1 from 0; #2 in - at 2 from 0; #3 in - at 3 from 0; #1 in run at 9 from 1; "
+           "#2 in run at 9 from 2; #3 in run at 9 from 3; #4 in run at 9 from 0; ");
+}
+
+TEST(an_abandoned_flow_does_not_shift_later_ones_with_its_id)
+{
+    PUT(1, 1, FLOW_BEGIN, name("f"), ABSENT, ABSENT, 7);
+    PUT(2, 2, FLOW_BEGIN, name("f"), ABSENT, ABSENT, 7);
+    PUT(3, 3, FLOW_END, name("f"), ABSENT, ABSENT, 7);
+    PUT(4, 3, FLOW_END, name("f"), ABSENT, ABSENT, 7);
+    EXPECT(flow, tell_flow,
+           "#1 in - at 1 from 0; #2 in - at 2 from 0; #2 in - at 3 from 2; #3 in - at 4 from 0; ");
+}
+
+static int tell_flow_end(void *context, const struct bobbin_flow *flow)
+{
+    return flow->kind == BOBBIN_KIND_FLOW_END ? tell_flow(context, flow) : 0;
+}
+
+TEST(an_id_keeps_only_its_latest_open_flows)
+{
+    for (int time_ns = 0; time_ns < 300; time_ns++)
+        PUT(time_ns, 1, FLOW_BEGIN, name("f"), ABSENT, ABSENT, 7);
+    PUT(300, 2, FLOW_END, name("f"), ABSENT, ABSENT, 7, ABSENT, 1);
+    PUT(301, 2, SPAN_BEGIN, name("run"));
+    EXPECT(flow, tell_flow_end, "#45 in run at 301 from 1; ");
+}
+
 TEST(nothing_is_paired_across_a_loss)
 {
     PUT(0, 2, TASK_SPAWN, 8, name("queued"));
