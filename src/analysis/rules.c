@@ -1,6 +1,8 @@
 /* Decides what counts as a finding, and whom it blames. docs/results.md states each rule. */
 #include "analysis/pass.h"
 
+#include "model/names.h"
+
 enum {
     BRIEF_WAKING_NS = 200 * BB_US, /* a worker that is up for less between two parks stayed idle */
     CONTENDED_SHARE = 20,          /* of the trace, as a divisor */
@@ -181,7 +183,8 @@ static bool is_lock_wait(const struct bobbin_slice *park)
     const struct bobbin_text *call = park->as.park.call;
     return park->as.park.reason == BOBBIN_PARK_BLOCKED &&
            (!call || strstr(call->data, "mutex") || strstr(call->data, "rwlock") ||
-            strstr(call->data, "mtx") || strstr(call->data, "lock_pi"));
+            strstr(call->data, "mtx") || strstr(call->data, "lock_pi") ||
+            strcmp(call->data, BB_FUTEX_WAIT_CALL) == 0);
 }
 
 static int judge_lock_wait(struct bb_pass *pass, const struct bobbin_slice *park)

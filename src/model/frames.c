@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "model/internal.h"
+#include "model/names.h"
 
 /* These bound the work that one event or one look-up can cause. */
 enum { MAX_INLINE_DEPTH = 256, MAX_FORKS = 32, MAX_MODULES = 1 << 16, MAX_UNSORTED_MODULES = 256 };
@@ -10,6 +11,7 @@ struct bb_frame {
     struct bobbin_frame seen;
     uint64_t inline_depth;
     size_t modules_known; /* of a frame with no symbol, when it was named */
+    bool takes_lock;
 };
 
 static struct bb_frame *add_frame(struct bobbin_model *model, const struct bobbin_text *name)
@@ -28,6 +30,24 @@ static struct bb_frame *add_frame(struct bobbin_model *model, const struct bobbi
 static uint64_t symbol_owner(int64_t pid)
 {
     return (uint64_t)pid ^ UINT64_C(1) << 63;
+}
+
+/* Whether the function sleeps on a futex only because a lock is taken. */
+static bool takes_lock(const char *name)
+{
+    static const char *const glib[] = {"g_mutex_lock", "g_bit_lock", "g_pointer_bit_lock"};
+    /* Rust's newer mangling is left as it is in a trace, so each is here in both forms. */
+    static const char *const rust[] = {
+        "Mutex::lock_contended",   "5Mutex14lock_contended",  "RwLock::read_contended",
+        "6RwLock14read_contended", "RwLock::write_contended", "6RwLock15write_contended",
+    };
+    for (size_t i = 0; i < BB_COUNT(glib); i++)
+        if (strncmp(name, glib[i], strlen(glib[i])) == 0)
+            return true;
+    for (size_t i = 0; i < BB_COUNT(rust); i++)
+        if (strstr(name, rust[i]))
+            return true;
+    return false;
 }
 
 void bb_on_symbol(struct bobbin_model *model, struct bb_thread *thread,
@@ -55,6 +75,9 @@ void bb_on_symbol(struct bobbin_model *model, struct bb_thread *thread,
     frame->seen.line = bb_event_word(event, BB_SYMBOL_LINE);
     frame->seen.caller = (const struct bobbin_frame *)caller;
     frame->seen.resolved = 1;
+    frame->takes_lock = takes_lock(frame->seen.name->data);
+    if (frame->takes_lock)
+        model->lock_call_text = bb_model_keep_string(model, BB_FUTEX_WAIT_CALL);
     if (callee)
         callee->seen.caller = &frame->seen;
     else
@@ -140,19 +163,40 @@ static struct bb_frame *name_by_module(struct bobbin_model *model, const struct 
     return frame;
 }
 
-const struct bobbin_frame *bobbin_model_frame(struct bobbin_model *model,
-                                              const struct bobbin_model_process *process,
-                                              uint64_t address)
+static struct bb_frame *find_symbol(const struct bobbin_model *model,
+                                    const struct bobbin_model_process *process, uint64_t address)
 {
-    static const struct bobbin_text unknown_name = {"?", 1, 1};
-    static const struct bobbin_frame unknown = {.size = sizeof unknown, .name = &unknown_name};
     const struct bb_process *owner = (const struct bb_process *)process;
     struct bb_frame *frame = NULL;
     for (unsigned i = 0; owner && !frame && i < MAX_FORKS; i++) {
         frame = bb_map_get_pointer(&model->symbols, address, symbol_owner(owner->seen.pid));
         owner = owner->code.forked_from;
     }
-    if (frame || (frame = bb_map_get_pointer(&model->symbols, address, 0)))
+    return frame ? frame : bb_map_get_pointer(&model->symbols, address, 0);
+}
+
+bool bb_stack_takes_lock(const struct bobbin_model *model,
+                         const struct bobbin_model_process *process,
+                         const struct bobbin_stack *stack)
+{
+    /* The lock's function makes the call itself, or through one wrapper. */
+    for (size_t i = 0; stack && i < BB_MIN(stack->depth, 2U); i++) {
+        const struct bb_frame *frame = find_symbol(model, process, stack->frames[i]);
+        for (; frame; frame = (const struct bb_frame *)frame->seen.caller)
+            if (frame->takes_lock)
+                return true;
+    }
+    return false;
+}
+
+const struct bobbin_frame *bobbin_model_frame(struct bobbin_model *model,
+                                              const struct bobbin_model_process *process,
+                                              uint64_t address)
+{
+    static const struct bobbin_text unknown_name = {"?", 1, 1};
+    static const struct bobbin_frame unknown = {.size = sizeof unknown, .name = &unknown_name};
+    struct bb_frame *frame = find_symbol(model, process, address);
+    if (frame)
         return &frame->seen;
 
     frame = bb_map_get_pointer(&model->bare_frames, address, (uintptr_t)process);

@@ -204,6 +204,8 @@ struct bobbin_model {
     size_t module_count;
     const struct bobbin_text *empty_text, *task_text, *poll_text, *park_text, *sample_text;
     const struct bobbin_text *reason_texts[BOBBIN_PARK_BLOCKED + 1];
+    const struct bobbin_text
+        *lock_call_text; /* the futex wait, once a symbol names a lock on one */
 };
 
 #define BB_TELL(model, callback, ...)                                                             \
@@ -517,6 +519,10 @@ bb_handler bb_on_module, bb_on_symbol;
 const struct bobbin_text *bb_model_function_name(struct bobbin_model *model,
                                                  const struct bobbin_model_process *process,
                                                  uint64_t address);
+/* Whether a futex wait with this stack, which may be NULL, is a wait for a lock. */
+bool bb_stack_takes_lock(const struct bobbin_model *model,
+                         const struct bobbin_model_process *process,
+                         const struct bobbin_stack *stack);
 void bb_frames_free(struct bobbin_model *model);
 
 #endif

@@ -7,6 +7,9 @@
 #include "base/units.h"
 #include "base/vector.h"
 
+/* The shim's name for a plain wait on a futex. It is blocked only if the model finds a lock. */
+#define BB_FUTEX_WAIT_CALL "futex_wait"
+
 const char *bb_slice_kind_name(uint32_t kind); /* "poll"; NULL past the last */
 
 /* In decimal, or in hexadecimal if it is large enough to be an address. */

@@ -196,6 +196,9 @@ void bb_on_park(struct bobbin_model *model, struct bb_thread *thread,
     park->as.park.object = bb_event_word(event, BB_PARK_OBJECT);
     park->as.park.call = bb_model_keep_field(model, event, BB_PARK_CALL);
     park->as.park.stack = keep_stack(model, event, BB_PARK_STACK);
+    if (BB_UNLIKELY(model->lock_call_text) && park->as.park.call == model->lock_call_text &&
+        bb_stack_takes_lock(model, thread->seen.process, park->as.park.stack))
+        park->as.park.reason = BOBBIN_PARK_BLOCKED;
     park->as.park.cpu_time_ns =
         bb_event_has(event, BB_PARK_CPU_TIME) ? (int64_t)(cpu_time_ns & INT64_MAX) : -1;
     park->name =

@@ -17,6 +17,7 @@
 #include "symbols/ranges.h"
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+#define GLIB_LOCK "g_mutex_lock"
 
 enum { MAX_BUILD_ID_BYTES = 64 };
 
@@ -32,6 +33,7 @@ struct bb_module {
     struct bb_ranges functions; /* from the unwinding table, which stripping leaves */
     BB_VECTOR(const char *) names;
     struct bb_buffer made_name;
+    uint64_t slow_lock; /* where the function that GLIB_LOCK jumps to starts, or 0 */
 };
 
 static void write_hexadecimal(char *out, const void *bytes, size_t size_bytes)
@@ -201,6 +203,47 @@ static int index_functions(struct bb_module *module, const GElf_Phdr *segment)
     return 0;
 }
 
+/* The file's bytes for a range of addresses, or NULL. */
+static const uint8_t *code_of(const struct bb_module *module, const struct bb_range *range)
+{
+    size_t file_bytes = 0;
+    const char *file = elf_rawfile(module->code, &file_bytes);
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(module->code, i, &segment); i++) {
+        if (segment.p_type != PT_LOAD || range->start - segment.p_vaddr >= segment.p_filesz)
+            continue;
+        struct bb_cursor code = bb_cursor_over(file, file_bytes);
+        bb_cursor_take(&code, segment.p_offset + (range->start - segment.p_vaddr));
+        return bb_cursor_take(&code, range->end - range->start);
+    }
+    return NULL;
+}
+
+/* GLib's lock ends in a jump to the static function that waits, so with a stripped GLib no frame
+ * of a waiter's stack says that it is after a lock. This follows that jump, on x86-64. */
+static void find_slow_lock(struct bb_module *module)
+{
+    enum { JUMP = 0xe9, JUMP_BYTES = 5, MAX_LOCK_BYTES = 64 };
+    GElf_Ehdr header;
+    if (!gelf_getehdr(module->code, &header) || header.e_machine != EM_X86_64)
+        return;
+    for (size_t i = 0; i < module->symbols.count; i++) {
+        const struct bb_range *lock = &module->symbols.items[i];
+        uint64_t size_bytes = lock->end - lock->start;
+        if (size_bytes > MAX_LOCK_BYTES || strcmp(module->names.items[lock->value], GLIB_LOCK) != 0)
+            continue;
+        const uint8_t *code = code_of(module, lock);
+        for (size_t at = 0; code && at + JUMP_BYTES <= size_bytes; at++) {
+            struct bb_cursor operand = bb_cursor_over(code + at + 1, JUMP_BYTES - 1);
+            int64_t distance = (int32_t)bb_cursor_uint(&operand, JUMP_BYTES - 1);
+            uint64_t target = lock->start + at + JUMP_BYTES + (uint64_t)distance;
+            const struct bb_range *function = bb_ranges_find(&module->functions, target);
+            if (code[at] == JUMP && function && function->start == target)
+                module->slow_lock = target;
+        }
+    }
+}
+
 static void note_unusable(const struct bb_module *module, const struct bb_symbolize_job *job)
 {
     char message[PATH_MAX + 128];
@@ -243,6 +286,7 @@ static int load(struct bb_module *module, const struct bb_symbolize_job *job)
     for (int i = 0; gelf_getphdr(module->code, i, &segment); i++)
         if (segment.p_type == PT_GNU_EH_FRAME)
             BB_TRY(index_functions(module, &segment));
+    find_slow_lock(module);
     return 0;
 }
 
@@ -285,6 +329,10 @@ int bb_module_find(struct bb_module *module, const struct bb_symbolize_job *job,
 
     /* Named for its start, a stripped function still gathers all of its samples. */
     const struct bb_range *function = bb_ranges_find(&module->functions, address);
+    if (function && module->slow_lock && function->start == module->slow_lock) {
+        source->frames[0].name = GLIB_LOCK;
+        return 0;
+    }
     module->made_name.count = 0;
     BB_TRY(bb_buffer_printf(&module->made_name, "%s+0x%" PRIx64, bb_module_file_name(module),
                             function ? function->start : address));
