@@ -1,8 +1,10 @@
 /* Labels are for people, and may be cut: nothing should be parsed out of them. */
 #include "analysis/labels.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/base.h"
@@ -20,19 +22,70 @@ static const char *skip_brackets(const char *text)
     return text;
 }
 
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* The length of a Rust name before the hash that the older mangling ends with; else 0. */
+static size_t rust_path_length(const char *name)
+{
+    enum { DIGITS = 16, HASH_BYTES = sizeof "::h" - 1 + DIGITS };
+    size_t length = strlen(name);
+    bool hashed = length > HASH_BYTES && starts_with(name + length - HASH_BYTES, "::h") &&
+                  strspn(name + length - DIGITS, "0123456789abcdef") == DIGITS;
+    return hashed ? length - HASH_BYTES : 0;
+}
+
+/* The C++ demangler leaves Rust's escapes in place. */
+static struct bb_label rust_label(const char *name, size_t length)
+{
+    static const char *const escapes[][2] = {
+        {"_$LT$", "<"}, {"_$u7b$", "{"}, {"$LT$", "<"},  {"$GT$", ">"},  {"$LP$", "("},
+        {"$RP$", ")"},  {"$RF$", "&"},   {"$BP$", "*"},  {"$C$", ","},   {"$u20$", " "},
+        {"$u5b$", "["}, {"$u5d$", "]"},  {"$u7b$", "{"}, {"$u7d$", "}"}, {"..", "::"},
+    };
+    struct bb_label label = {""};
+    char *out = label.text;
+    for (const char *end = name + length;
+         name < end && out < label.text + sizeof label.text - sizeof "::";) {
+        size_t i = 0;
+        while (i < BB_COUNT(escapes) && !starts_with(name, escapes[i][0]))
+            i++;
+        if (i == BB_COUNT(escapes)) {
+            *out++ = *name++;
+        } else {
+            out = stpcpy(out, escapes[i][1]);
+            name += strlen(escapes[i][0]);
+        }
+    }
+    return label;
+}
+
 struct bb_label bb_function_label(const char *name)
 {
     static const char anonymous[] = "(anonymous namespace)::";
+    static const char lambda_call[] = "}::operator()";
     struct bb_label label = {""};
+    size_t rust_length = rust_path_length(name);
+    if (rust_length)
+        return rust_label(name, rust_length);
     /* Only C++ puts brackets after a word. Rust's <T as Trait>::call stays whole. */
-    if (*name == '<' || !strpbrk(name, "<(")) {
+    if (*name == '<' || (*name == '(' && !starts_with(name, anonymous)) || !strpbrk(name, "<(")) {
         snprintf(label.text, sizeof label.text, "%s", name);
         return label;
     }
+    const char *whole = name;
     size_t used = 0;
     while (*name && used < sizeof label.text - sizeof "operator<=>") {
         if (strncmp(name, anonymous, strlen(anonymous)) == 0) {
             name += strlen(anonymous);
+        } else if (starts_with(name, "[abi:")) {
+            name += strcspn(name, "]");
+            name += *name == ']';
+        } else if (starts_with(name, lambda_call)) {
+            label.text[used++] = '}';
+            name += strlen(lambda_call);
         } else if (strncmp(name, "operator", strlen("operator")) == 0) {
             const char *sign = name + strlen("operator");
             size_t length = strncmp(sign, "()", 2) == 0 ? 2 : BB_MIN(strspn(sign, "<=>- "), 3);
@@ -51,6 +104,8 @@ struct bb_label bb_function_label(const char *name)
         }
     }
     label.text[used] = '\0';
+    if (!used) /* not C++ after all, as with "render (app.js:3)" */
+        snprintf(label.text, sizeof label.text, "%s", whole);
     return label;
 }
 
@@ -78,14 +133,107 @@ static bool is_plumbing(const struct bobbin_frame *frame, const char *name)
 {
     static const char *const modules[] = {"libc.so", "libpthread", "libstdc++", "libc++",
                                           "libbobbin"};
-    static const char *const prefixes[] = {"std::", "__"};
+    static const char *const prefixes[] = {
+        "std::", "__", "core::", "alloc::", "<std::", "<core::", "<alloc::"};
+    static const char *const folders[] = {"/include/c++/", "library/std/src/", "library/core/src/",
+                                          "library/alloc/src/"};
     for (size_t i = 0; frame->module && i < BB_COUNT(modules); i++)
         if (strstr(frame->module->data, modules[i]))
             return true;
-    for (size_t i = 0; i < BB_COUNT(prefixes); i++)
-        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+    /* A program may have a namespace called core, but only Rust's names have hashes. */
+    size_t prefix_count = rust_path_length(frame->name->data) ? BB_COUNT(prefixes) : 2;
+    for (size_t i = 0; i < prefix_count; i++)
+        if (starts_with(name, prefixes[i]))
             return true;
-    return frame->file && strstr(frame->file->data, "/include/c++/");
+    for (size_t i = 0; frame->file && i < BB_COUNT(folders); i++)
+        if (strstr(frame->file->data, folders[i]))
+            return true;
+    return strcmp(name, "_start") == 0;
+}
+
+const struct bobbin_frame *bb_own_frame(const struct bobbin_frame *frame)
+{
+    while (frame && is_plumbing(frame, bb_function_label(frame->name->data).text))
+        frame = frame->caller;
+    return frame;
+}
+
+/* Gives the start of the qualified name that ends here, within a list of template arguments. */
+static const char *argument_start(const char *name, const char *end)
+{
+    for (size_t depth = 0; end > name; end--) {
+        bool opens = end[-1] == '<' || end[-1] == '(';
+        if (!depth && (opens || end[-1] == ','))
+            break;
+        depth += end[-1] == '>' || end[-1] == ')';
+        depth -= opens;
+    }
+    return end + (*end == ' ');
+}
+
+/* Without debug information, a lambda that was inlined into std::thread or std::function is named
+ * only among that template's arguments. Gives an empty label if the program has none there. */
+static struct bb_label lambda_label(const char *name)
+{
+    for (const char *at = name; (at = strstr(at, "::{lambda(")); at++) {
+        const char *start = argument_start(name, at);
+        const char *end = skip_brackets(at + strlen("::{lambda"));
+        end += strspn(end, "#0123456789");
+        char whole[1024];
+        if (*end != '}' || (size_t)(end - start) >= sizeof whole - 1)
+            continue;
+        snprintf(whole, sizeof whole, "%.*s}", (int)(end - start), start);
+        struct bb_label label = bb_function_label(whole);
+        if (!starts_with(label.text, "std::") && !starts_with(label.text, "__"))
+            return label;
+    }
+    return (struct bb_label){""};
+}
+
+/* Gives where the digits start of a word that ends here and has its length before it, or NULL. */
+static const char *counted_word(const char *name, const char *end)
+{
+    for (const char *at = name + 1; at < end; at++) {
+        char *word;
+        if (isdigit((unsigned char)*at) && !isdigit((unsigned char)at[-1]) &&
+            strtoul(at, &word, 10) == (size_t)(end - word) && word < end)
+            return at;
+    }
+    return NULL;
+}
+
+/* Rust's standard library has the newer mangling, which ends as in "5Mutex14lock_contended". */
+static struct bb_label mangled_rust_label(const char *name)
+{
+    static const char digits[] = "0123456789";
+    const char *function = counted_word(name, name + strlen(name));
+    const char *scope = function ? counted_word(name, function) : NULL;
+    if (!scope)
+        return bb_function_label(name);
+    struct bb_label label;
+    scope += strspn(scope, digits);
+    snprintf(label.text, sizeof label.text, "%.*s::%s", (int)(function - scope), scope,
+             function + strspn(function, digits));
+    return label;
+}
+
+/* For a stack with no frame of the program's own. */
+static struct bb_label library_label(struct bobbin_model *model,
+                                     const struct bobbin_model_process *process,
+                                     const struct bobbin_stack *stack)
+{
+    for (size_t i = 0; i < stack->depth; i++) {
+        struct bb_label label =
+            lambda_label(bobbin_model_frame(model, process, stack->frames[i])->name->data);
+        if (*label.text)
+            return label;
+    }
+    const struct bobbin_frame *frame = bobbin_model_frame(model, process, stack->frames[0]);
+    const char *innermost = frame->name->data;
+    for (; frame; frame = frame->caller)
+        if (starts_with(frame->name->data, "_RNv"))
+            return mangled_rust_label(frame->name->data);
+    return bb_function_label(innermost);
 }
 
 static void append_frame(struct bb_label *label, const struct bobbin_frame *frame, const char *name,
@@ -93,7 +241,9 @@ static void append_frame(struct bb_label *label, const struct bobbin_frame *fram
 {
     size_t used = strlen(label->text);
     char place[96] = "";
-    if (with_line && !used && frame->file && frame->line) {
+    /* Debug information gives a local lambda no more of a name than this. */
+    bool nameless = strcmp(name, "operator()") == 0;
+    if (with_line && (!used || nameless) && frame->file && frame->line) {
         const char *slash = strrchr(frame->file->data, '/');
         snprintf(place, sizeof place, " (%.60s:%" PRIu64 ")", slash ? slash + 1 : frame->file->data,
                  frame->line);
@@ -110,17 +260,14 @@ static struct bb_label callers_label(struct bobbin_model *model,
     size_t shown = 0;
     for (size_t i = 0; stack && i < stack->depth; i++) {
         const struct bobbin_frame *frame = bobbin_model_frame(model, process, stack->frames[i]);
-        for (; frame; frame = frame->caller) {
-            struct bb_label name = bb_function_label(frame->name->data);
-            if (is_plumbing(frame, name.text) || strcmp(name.text, "_start") == 0)
-                continue;
-            append_frame(&label, frame, name.text, with_line);
+        for (; (frame = bb_own_frame(frame)); frame = frame->caller) {
+            append_frame(&label, frame, bb_function_label(frame->name->data).text, with_line);
             if (++shown == CALL_SITE_FRAMES)
                 return label;
         }
     }
     if (!shown && stack && stack->depth)
-        return bb_function_label(bobbin_model_frame(model, process, stack->frames[0])->name->data);
+        return library_label(model, process, stack);
     return label;
 }
 

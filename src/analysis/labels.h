@@ -13,10 +13,15 @@ struct bb_label {
 struct bb_label bb_thread_label(struct bobbin_model *model,
                                 const struct bobbin_model_thread *thread);
 
-/* A C++ function's name without its return type, template arguments and parameters. */
+/* A C++ function's name without its return type, template arguments and parameters; or a Rust
+ * function's without its hash. */
 struct bb_label bb_function_label(const char *name);
 
-/* The innermost few callers outside the C and C++ libraries: "take (pool.c:88) < work". */
+/* The innermost of the frame and those it is inlined into that is outside the standard libraries
+ * of C, C++ and Rust; or NULL. */
+const struct bobbin_frame *bb_own_frame(const struct bobbin_frame *frame);
+
+/* The innermost few callers outside those libraries: "take (pool.c:88) < work". */
 struct bb_label bb_call_site_label(struct bobbin_model *model,
                                    const struct bobbin_model_process *process,
                                    const struct bobbin_stack *stack);

@@ -21,7 +21,8 @@ check_PROGRAMS += tests/analysis/suite
 TESTS += tests/analysis/suite tests/analysis/commands.sh tests/analysis/planted.sh
 EXTRA_DIST += tests/analysis/commands.sh tests/analysis/planted.sh
 TESTS += tests/analysis/programs.sh
-EXTRA_DIST += tests/analysis/programs.sh tests/analysis/glib_lock.c tests/analysis/rust_lock.rs
+EXTRA_DIST += tests/analysis/programs.sh tests/analysis/glib_lock.c tests/analysis/rust_lock.rs \
+	tests/analysis/waiters.cc
 tests_analysis_suite_SOURCES = tests/analysis/findings.c tests/analysis/output.c \
 	tests/analysis/reference.c tests/analysis/script.c tests/analysis/script.h
 tests_analysis_suite_CFLAGS = $(TEST_CFLAGS)

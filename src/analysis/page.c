@@ -275,14 +275,20 @@ static void place_cut(struct bb_page *page, struct bb_cell cell, enum bb_align a
 static void place_row(struct bb_page *page, const struct bb_cell *cells, size_t indent,
                       const struct bb_column *columns, const size_t *widths, size_t count)
 {
+    while (count && cells[count - 1].length == 0)
+        count--;
     for (size_t i = 0, left = indent; i < count; left += widths[i++] + GAP) {
         if (cells[i].length == 0)
             continue;
         move_to(page, columns[i].align == BB_RIGHT ? left + widths[i] - cells[i].width : left);
-        if (cells[i].width <= widths[i])
+        /* A row's last text may run on to the edge of the page. */
+        size_t width = widths[i];
+        if (i + 1 == count && left + width < BB_PAGE_WIDTH)
+            width = BB_PAGE_WIDTH - left;
+        if (cells[i].width <= width)
             place(page, cells[i]);
         else
-            place_cut(page, cells[i], columns[i].align, widths[i]);
+            place_cut(page, cells[i], columns[i].align, width);
     }
     bb_page_newline(page);
 }

@@ -366,7 +366,8 @@ static void show_functions(const struct screen *screen)
     for (; table.row < BB_MIN(summary->functions.count, screen->max_rows); table.row++) {
         const struct bb_function_row *function = summary->functions.items[table.row];
         const char *slash = function->module ? strrchr(function->module, '/') : NULL;
-        bb_page_cell(column(&table, "Hot function", BB_LEFT), BB_PLAIN, "%s", function->name);
+        bb_page_cell(column(&table, "Hot function", BB_LEFT), BB_PLAIN, "%s",
+                     bb_function_label(function->name).text);
         count_cell(&table, "samples", function->samples);
         share_cell(&table, "share", (double)function->samples, (double)summary->samples);
         bb_page_cell(column(&table, function->module ? "module" : "", BB_LEFT), BB_PLAIN, "%s",

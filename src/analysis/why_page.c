@@ -70,14 +70,28 @@ static void put_holder(const struct bb_why *why, struct bb_page *page, const str
 
 static void put_wait(const struct bb_why *why, struct bb_page *page, const struct bb_why_row *row)
 {
+    /* A longer place would be cut, and lose its line number. Its call site goes on the next row. */
+    enum { MAX_PLACE_WIDTH = 44 };
+    bool wraps = false;
     bb_page_cell_count(page, row->count);
-    if (row->name)
-        bb_page_cell(page, BB_PLAIN, "%s", bb_why_place_text(why, row->name, row->stack).text);
-    else
+    if (row->name) {
+        struct bb_why_text place = bb_why_place_text(why, row->name, row->stack);
+        wraps = row->stack && strlen(place.text) > MAX_PLACE_WIDTH;
+        bb_page_cell(page, BB_PLAIN, "%s",
+                     wraps ? bb_why_place_text(why, row->name, NULL).text : place.text);
+    } else {
         bb_page_cell(page, BB_DIM,
                      row->state == BB_WHY_BLOCKED ? "(off the CPU)" : "(between polls)");
+    }
     bb_page_cell(page, BB_PLAIN, "%s",
                  row->wake.cause ? bb_why_waker_text(why, &row->wake).text : "-");
+    if (!wraps)
+        return;
+    for (int figures = 0; figures < 3; figures++)
+        bb_page_cell(page, BB_PLAIN, "%s", "");
+    bb_page_cell(page, BB_PLAIN, "  at %s",
+                 bb_call_site_label(why->model, why->subject.process, row->stack).text);
+    bb_page_cell(page, BB_PLAIN, "%s", "");
 }
 
 static void put_activity(struct bb_page *page, enum bb_why_part part,
@@ -165,7 +179,8 @@ static void put_stack(const struct bb_why *why, struct bb_page *page,
     for (size_t i = 0; i < stack->depth && i < MAX_FRAMES; i++) {
         const struct bobbin_frame *frame =
             bobbin_model_frame(why->model, why->subject.process, stack->frames[i]);
-        bb_page_cell(page, BB_PLAIN, "%s", frame->name->data);
+        frame = bb_own_frame(frame) ?: frame;
+        bb_page_cell(page, BB_PLAIN, "%s", bb_function_label(frame->name->data).text);
         if (frame->file && frame->line) {
             const char *slash = strrchr(frame->file->data, '/');
             bb_page_cell(page, BB_DIM, "%s:%llu", slash ? slash + 1 : frame->file->data,

@@ -154,7 +154,9 @@ static void say_place(struct bb_why_text *out, const struct bb_why *why,
     size_t user = 0;
     while (user + 1 < stack->depth && is_kernel(stack->frames[user]))
         user++;
-    say(out, "%.160s", function_at(why, stack->frames[user]));
+    const struct bobbin_frame *frame =
+        bobbin_model_frame(why->model, why->subject.process, stack->frames[user]);
+    say(out, "%.160s", bb_function_label((bb_own_frame(frame) ?: frame)->name->data).text);
     unsigned shown = 0;
     for (size_t i = 0; i < user && shown < 5; i++) {
         const char *name = function_at(why, stack->frames[i]);

@@ -50,6 +50,23 @@ TEST(a_wide_table_cuts_text_and_never_figures)
     bb_page_free(&page);
 }
 
+TEST(text_runs_on_into_the_empty_cells_that_end_its_row)
+{
+    static const struct bb_column columns[] = {{"", BB_LEFT}, {"", BB_LEFT}};
+    char room[3][128];
+    char expected[512];
+    struct bb_page page = {0};
+    bb_page_cell(&page, BB_PLAIN, "a");
+    bb_page_cell(&page, BB_PLAIN, "%s", repeated(room[0], "b", 40));
+    bb_page_cell(&page, BB_PLAIN, "%s", repeated(room[1], "c", 90));
+    bb_page_cell(&page, BB_PLAIN, "%s", "");
+    bb_page_table(&page, 0, columns, 2);
+    snprintf(expected, sizeof expected, "a%s%s\n%s\n", repeated(room[2], " ", 59), room[0],
+             room[1]);
+    assert_holds(&page.buffer, expected);
+    bb_page_free(&page);
+}
+
 TEST(a_paragraph_breaks_between_words_or_within_one_that_fills_a_line)
 {
     char room[3][256];
@@ -99,7 +116,14 @@ TEST(function_names_lose_their_types_and_keep_their_scopes)
         {"void std::this_thread::sleep_for<long, std::ratio<1l, 1000l> >(long const&)",
          "std::this_thread::sleep_for"},
         {"(anonymous namespace)::serve(int)::{lambda()#1}::operator()() const",
-         "serve::{lambda#1}::operator()"},
+         "serve::{lambda#1}"},
+        {"Shop::name[abi:cxx11](int) const", "Shop::name"},
+        {"Less::operator()(int, int) const", "Less::operator()"},
+        {"render (app.js:3)", "render (app.js:3)"},
+        {"(no symbol)", "(no symbol)"},
+        {"app::main::_$u7b$$u7b$closure$u7d$$u7d$::h0123456789abcdef", "app::main::{{closure}}"},
+        {"_$LT$app..Job$u20$as$u20$app..Run$GT$::run::h0123456789abcdef",
+         "<app::Job as app::Run>::run"},
         {"Queue<int>::operator<<(int)", "Queue::operator<<"},
         {"operator new(unsigned long)", "operator new"},
         {"<T as core::fmt::Debug>::fmt", "<T as core::fmt::Debug>::fmt"},

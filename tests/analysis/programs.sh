@@ -37,7 +37,35 @@ test_a_rust_mutex_is_contended_and_its_condition_is_not() {
     record
     equal "$(reasons lock_contended)" blocked
     equal "$(reasons Condvar)" idle
+    holds stats.json '"call_site":"rust_lock::take \(rust_lock.rs:[0-9]+\)'
     contended
+    rustc -O "$SOURCE/tests/analysis/rust_lock.rs" -o program
+    record
+    equal "$(reasons lock_contended)" blocked
+    holds stats.json '"call_site":"(Mutex::lock_contended|rust_lock::take)'
+}
+
+test_cxx_waits_are_placed_in_the_programs_own_functions() {
+    need c++
+    c++ -O2 -g -pthread "$SOURCE/tests/analysis/waiters.cc" -o program
+    record
+    bobbin stats t.bobbin >out
+    holds out '  shop::Counter::await_opening \(waiters.cc:[0-9]+\)'
+    holds stats.json 'std::condition_variable::wait'
+    local tid at
+    read -r tid at < <(bobbin dump --json t.bobbin | jq -rs '.[0].ts as $start
+        | first(.[] | select(.type == "park" and (.fields.call | test("cond"))))
+        | "\(.tid) \(.ts - $start + 1000)ns"')
+    bobbin why t.bobbin --tid "$tid" --at "$at" >out
+    holds out '^ +at shop::Counter::await_opening \(waiters.cc:[0-9]+\)'
+}
+
+test_a_lambda_inlined_into_the_library_is_named_without_debug_information() {
+    need g++
+    g++ -O2 -pthread "$SOURCE/tests/analysis/waiters.cc" -o program
+    record
+    equal "$(jq -r '.waits[] | select(.name | test("sleep")) | .call_site' stats.json)" \
+        'main::{lambda#1}'
 }
 
 run_tests
