@@ -204,8 +204,7 @@ struct bobbin_model {
     size_t module_count;
     const struct bobbin_text *empty_text, *task_text, *poll_text, *park_text, *sample_text;
     const struct bobbin_text *reason_texts[BOBBIN_PARK_BLOCKED + 1];
-    const struct bobbin_text
-        *lock_call_text; /* the futex wait, once a symbol names a lock on one */
+    const struct bobbin_text *lock_call_text; /* the futex wait, once a symbol names a lock */
 };
 
 #define BB_TELL(model, callback, ...)                                                             \

@@ -32,7 +32,7 @@ test_a_glib_mutex_is_contended_and_its_condition_is_not() {
 }
 
 test_a_rust_mutex_is_contended_and_its_condition_is_not() {
-    need rustc
+    rustc --version &>/dev/null || skip "no Rust compiler is installed"
     rustc -g "$SOURCE/tests/analysis/rust_lock.rs" -o program
     record
     equal "$(reasons lock_contended)" blocked
