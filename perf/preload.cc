@@ -2,9 +2,12 @@
  * the machine's speed falls on both. */
 #include <arpa/inet.h>
 #include <bobbin/model.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -84,6 +87,16 @@ BENCH(shim_lock, {"shim/lock and unlock, plain", "ns"},
     bench::report("shim/lock and unlock, added", cost.recorded - cost.plain);
 }
 
+/* What record costs a command however short: mostly reserving and freeing the arena. */
+BENCH(shim_fixed, {"shim/a command, added", "ms"})
+{
+    Words words = {bench::program("sleep"), "0.001"};
+    Pair time = take_turns(
+        5, [&](bool records) { return bench::run(records ? recorded(words) : words).seconds; });
+    check_trace(1);
+    bench::report("shim/a command, added", (time.recorded - time.plain) * 1e3);
+}
+
 /* 100 MB of words that compress about as text does. */
 std::string pigz_input()
 {
@@ -100,18 +113,94 @@ std::string pigz_input()
     return path;
 }
 
-BENCH_REPEATED(shim_pigz, 3, {"shim/pigz, plain", "s"},
-               {"shim/pigz, recorded", "s", {bench::at_most(1.01, "shim/pigz, plain")}})
+pid_t spawn(Words words, const posix_spawn_file_actions_t *actions,
+            const posix_spawnattr_t *attributes)
 {
-    Words words = {bench::program("pigz"), "-p4", "-c", pigz_input()};
-    Pair time = take_turns(2, [&](bool records) {
-        return bench::run(records ? recorded(words) : words, records ? "recorded.gz" : "plain.gz")
-            .seconds;
-    });
+    std::vector<char *> pointers;
+    for (std::string &word : words)
+        pointers.push_back(word.data());
+    pointers.push_back(nullptr);
+    pid_t pid;
+    bench::check(posix_spawnp(&pid, pointers[0], actions, attributes, pointers.data(), environ) ==
+                     0,
+                 "%s did not start", pointers[0]);
+    return pid;
+}
+
+/* A command that runs a tenth of a second at a time, in a process group that is stopped between. */
+class Sliced
+{
+  public:
+    double seconds = 0;
+    bool is_done = false;
+
+    Sliced(Words words, const char *output_path) : words(std::move(words)), output_path(output_path)
+    {
+    }
+
+    void run_slice()
+    {
+        if (is_done)
+            return;
+        int status = 0;
+        seconds += bench::seconds([&] {
+            if (pid)
+                kill(-pid, SIGCONT);
+            else
+                start();
+            pollfd ending = {pid_fd, POLLIN, 0};
+            if (poll(&ending, 1, 100) != 1)
+                kill(-pid, SIGSTOP);
+            waitpid(pid, &status, WUNTRACED);
+        });
+        is_done = !WIFSTOPPED(status);
+        bench::check(!is_done || status == 0, "%s failed", words[0].c_str());
+    }
+
+    ~Sliced()
+    {
+        if (pid && !is_done && kill(-pid, SIGKILL) == 0)
+            waitpid(pid, nullptr, 0);
+        close(pid_fd);
+    }
+
+  private:
+    void start()
+    {
+        posix_spawn_file_actions_t actions;
+        posix_spawnattr_t attributes;
+        posix_spawn_file_actions_init(&actions);
+        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output_path,
+                                         O_WRONLY | O_CREAT | O_TRUNC, 0666);
+        posix_spawnattr_init(&attributes);
+        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+        pid = spawn(words, &actions, &attributes);
+        posix_spawn_file_actions_destroy(&actions);
+        posix_spawnattr_destroy(&attributes);
+        pid_fd = static_cast<int>(syscall(SYS_pidfd_open, pid, 0));
+        bench::check(pid_fd >= 0, "cannot watch %s", words[0].c_str());
+    }
+
+    Words words;
+    const char *output_path;
+    pid_t pid = 0;
+    int pid_fd = -1;
+};
+
+/* Whole runs differ by more than the target allows, so the two share each second between them. */
+BENCH(shim_pigz, {"shim/pigz, plain", "s"},
+      {"shim/pigz, recorded", "s", {bench::at_most(1.01, "shim/pigz, plain")}})
+{
+    Words words = {bench::program("pigz"), "-p4", "-c", pigz_input(), pigz_input()};
+    Sliced plain(words, "plain.gz"), shimmed(recorded(words), "recorded.gz");
+    while (!plain.is_done || !shimmed.is_done) {
+        plain.run_slice();
+        shimmed.run_slice();
+    }
     bench::run({bench::program("cmp"), "plain.gz", "recorded.gz"});
     check_trace(100);
-    bench::report("shim/pigz, plain", time.plain);
-    bench::report("shim/pigz, recorded", time.recorded);
+    bench::report("shim/pigz, plain", plain.seconds);
+    bench::report("shim/pigz, recorded", shimmed.seconds);
 }
 
 /* A memcached on the loopback interface, and connections to it. The kernel picks its port. */
@@ -126,12 +215,7 @@ class Memcached
         words.insert(words.end(), {"-t", "4", "-u", "root"});
         words = records ? recorded(words) : words;
         words.insert(words.begin(), {"env", "MEMCACHED_PORT_FILENAME=" + port_file});
-        std::vector<char *> pointers;
-        for (std::string &word : words)
-            pointers.push_back(word.data());
-        pointers.push_back(nullptr);
-        bench::check(posix_spawnp(&pid, "env", nullptr, nullptr, pointers.data(), environ) == 0,
-                     "memcached did not start");
+        pid = spawn(words, nullptr, nullptr);
         connect_all(await_port(port_file));
     }
 
