@@ -29,6 +29,15 @@ clock_nanosleep"
     equal "$(count unpark .fields.timed_out)" 10
 }
 
+test_cpu_time_takes_its_place_among_a_waits_fields() {
+    record "$HERE/waits" timeouts
+    local shape='[of("park").fields | [.call, has("object"), (.stack | length)]]' plain
+    plain=$(ask "$shape")
+    BOBBIN_CPU_TIME=1 record "$HERE/waits" timeouts
+    equal "$(ask "$shape")" "$plain"
+    equal "$(ask '[(of("park"), of("unpark")) | select(.fields.cpu_time_ns > 0)] | length')" 20
+}
+
 test_calls_that_do_not_block_record_no_wait() {
     record "$HERE/waits" no_waits
     equal "$(count park)" 0
