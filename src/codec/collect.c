@@ -81,8 +81,8 @@ bool bobbin_events_get(const struct bobbin_events *events, size_t index, struct 
     enum { AHEAD = 32 };
     if (index + AHEAD < events->count) {
         const struct item *soon = &events->items[index + AHEAD];
-        __builtin_prefetch(soon + AHEAD);
-        __builtin_prefetch(soon->contents->values + soon->record.start);
+        BB_PREFETCH(soon, AHEAD * sizeof *soon);
+        BB_PREFETCH(soon->contents->values, soon->record.start * sizeof(union bobbin_value));
     }
     bb_event_fill(event, events->items[index].contents, &events->items[index].record);
     return true;

@@ -167,7 +167,7 @@ BB_ALWAYS_INLINE int take_run(struct walk *walk, bool noting)
     const uint8_t *last_start = record + BB_MIN(left_bytes - MAX_PLAIN_BYTES, ring->mask - offset);
     int64_t time_ns = walk->time_ns;
     do {
-        __builtin_prefetch(record + PREFETCH_BYTES);
+        BB_PREFETCH(record, PREFETCH_BYTES);
         uint64_t ticks = word_at(record);
         uint64_t header = word_at(record + 8);
         uint32_t tag = (uint32_t)header;
@@ -215,8 +215,8 @@ static int walk_ring(struct walk *walk)
     const struct bb_pass *pass = walk->pass;
     while (walk->position != walk->head) {
         const uint8_t *record = walk->ring->data + (walk->position & walk->ring->mask);
-        __builtin_prefetch(record + PREFETCH_BYTES);
-        __builtin_prefetch(record + PREFETCH_BYTES + 64);
+        BB_PREFETCH(record, PREFETCH_BYTES);
+        BB_PREFETCH(record, PREFETCH_BYTES + 64);
         uint64_t ticks = word_at(record);
         if (ticks > pass->horizon_ticks && ticks <= pass->future_ticks)
             break;

@@ -36,7 +36,7 @@ struct walk {
     bool needs_frame_pointer;
     uint8_t witness_count;
     uint8_t depth;
-    uint64_t frames[BB_UNWIND_DEPTH];
+    uint64_t frames[BB_PARK_MOST_FRAMES];
     struct witness witnesses[MAX_WITNESSES];
 };
 
@@ -155,11 +155,11 @@ static __attribute__((noinline)) size_t walk_from(struct frame frame, const void
                                                   uint64_t *frames, struct walk *walk)
 {
     size_t depth = 0;
-    for (size_t steps = 0; steps < BB_UNWIND_DEPTH + MAX_OWN_FRAMES; steps++) {
+    for (size_t steps = 0; steps < BB_PARK_MOST_FRAMES + MAX_OWN_FRAMES; steps++) {
         union bb_unwind_rule rule = rule_for(frame.pc);
         if (depth ? !rule.is_hidden : frame.pc == (uintptr_t)caller)
             frames[depth++] = frame.pc;
-        if (depth == BB_UNWIND_DEPTH || !step(&frame, rule, walk))
+        if (depth == BB_PARK_MOST_FRAMES || !step(&frame, rule, walk))
             break;
     }
     frames[0] = (uintptr_t)caller;
@@ -188,7 +188,7 @@ static void set_walking(bool value)
     atomic_signal_fence(memory_order_seq_cst);
 }
 
-BB_HOT size_t bb_unwind(const void *caller, uint64_t frames[BB_UNWIND_DEPTH])
+BB_HOT size_t bb_unwind(const void *caller, uint64_t frames[BB_PARK_MOST_FRAMES])
 {
     struct frame frame = {0};
 #if defined(__x86_64__)
